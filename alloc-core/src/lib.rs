@@ -1,0 +1,2 @@
+//! The allocator trait and what every allocator shares.
+#![no_std]

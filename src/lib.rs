@@ -1,0 +1,9 @@
+//! The memory layer for machine-learning runtimes.
+//!
+//! This facade re-exports [`alloc_core`] at its root, and each allocator crate as the module of
+//! the feature with the same name.
+#![no_std]
+
+pub use alloc_core::*;
+#[cfg(feature = "profiling")]
+pub use alloc_profiling as profiling;
