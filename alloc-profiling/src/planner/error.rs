@@ -1,0 +1,34 @@
+//! Why a trace has no plan.
+
+use crate::{InvalidPlan, TraceError};
+
+/// Why a [`Planner`](crate::Planner) made no plan. `index` is a place in the trace.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message explains its fields")]
+pub enum PlanError {
+    /// The alignment is not a power of two, or the live bytes pass 2^64.
+    #[error(transparent)]
+    Trace(#[from] TraceError),
+    #[error("buffer {id:?} is pinned at offset {offset}, which is not a multiple of {alignment}")]
+    MisalignedPin {
+        index: usize,
+        id: String,
+        offset: u64,
+        alignment: u64,
+    },
+    #[error("the pinned buffers {other:?} and {id:?} overlap at time {time}")]
+    ConflictingPins {
+        index: usize,
+        id: String,
+        other: String,
+        time: u64,
+    },
+    #[error("buffer {id:?} takes the height to 2^64 or more")]
+    Overflow { index: usize, id: String },
+    #[error("there are {buffers} buffers, and the planner takes at most {limit}")]
+    TooManyBuffers { buffers: usize, limit: usize },
+    /// The verifier refused the planner's own result: a bug in this crate.
+    #[error("the planner made an invalid plan: {0}")]
+    Invalid(InvalidPlan),
+}
