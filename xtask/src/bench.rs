@@ -1,0 +1,46 @@
+//! `cargo xtask bench`: builds the `benches/` package for release and runs a suite.
+
+use std::path::{self, PathBuf};
+
+use anyhow::{Result, ensure};
+use xshell::cmd;
+
+use crate::project::{BENCHES, Project};
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// What to measure
+    #[arg(value_enum, default_value_t = Suite::Traces)]
+    suite: Suite,
+    /// A folder of traces to use in place of benches/traces
+    #[arg(long, value_name = "DIR")]
+    traces: Option<PathBuf>,
+    /// Arguments for the suite; `-- --help` lists them
+    #[arg(last = true)]
+    arguments: Vec<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Suite {
+    /// Every trace through every allocator, as tables of times and ratios
+    Traces,
+    /// The shortest and the longest trace under criterion, to compare two revisions
+    Criterion,
+}
+
+pub(crate) fn run(project: &Project, options: &Options) -> Result<()> {
+    ensure!(
+        project.has_cpp_compiler(),
+        "the peers need a C++ compiler (Debian: `apt-get install g++`)"
+    );
+    let shell = &project.shell;
+    let mut command = match options.suite {
+        Suite::Traces => cmd!(shell, "cargo run --release {BENCHES...} --"),
+        Suite::Criterion => cmd!(shell, "cargo bench {BENCHES...} --bench passes --"),
+    };
+    if let Some(folder) = &options.traces {
+        ensure!(folder.is_dir(), "{} is not a folder", folder.display());
+        command = command.env("TENSOR_ALLOC_TRACES", path::absolute(folder)?);
+    }
+    Ok(command.args(&options.arguments).run()?)
+}

@@ -1,0 +1,56 @@
+//! `cargo xtask loom`: lints and runs the models in each crate's `tests/loom.rs`.
+
+use std::env;
+
+use anyhow::{Result, ensure};
+use xshell::cmd;
+
+use crate::project::Project;
+
+pub(crate) fn run(project: &mut Project) -> Result<()> {
+    let has_clippy = project.has_component("clippy", "clippy");
+    let mut packages = project.metadata.workspace_packages();
+    packages.retain(|package| {
+        let mut targets = package.targets.iter();
+        targets.any(|target| target.is_test() && target.name == "loom")
+    });
+    ensure!(
+        !packages.is_empty(),
+        "found no loom models: no crate has a tests/loom.rs"
+    );
+    for package in packages {
+        let name = package.name.as_str();
+        let cargo = |subcommand: &str| {
+            cmd!(
+                project.shell,
+                "cargo {subcommand} --package {name} --test loom"
+            )
+            .env("CARGO_TARGET_DIR", project.target_folder("loom"))
+            .env("CARGO_ENCODED_RUSTFLAGS", encoded_rustflags())
+            // A model runs many thousands of times. Debug assertions stay on.
+            .env("CARGO_PROFILE_DEV_OPT_LEVEL", "1")
+        };
+        if has_clippy {
+            cargo("clippy").args(["--", "-D", "warnings"]).run()?;
+        }
+        let listing = cargo("test").args(["--", "--list"]).read()?;
+        ensure!(
+            listing.lines().any(|line| line.ends_with(": test")),
+            "found no loom models in the tests/loom.rs of {name}"
+        );
+        cargo("test").args(["--", "--include-ignored"]).run()?;
+    }
+    Ok(())
+}
+
+/// The user's flags and our switch, in the one variable that cargo prefers to all others.
+fn encoded_rustflags() -> String {
+    const SEPARATOR: &str = "\x1f";
+    let inherited = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_else(|_| {
+        let plain = env::var("RUSTFLAGS").unwrap_or_default();
+        plain.split_whitespace().collect::<Vec<_>>().join(SEPARATOR)
+    });
+    let flags = inherited.split(SEPARATOR).filter(|flag| !flag.is_empty());
+    let flags: Vec<_> = flags.chain(["--cfg", "tensor_alloc_loom"]).collect();
+    flags.join(SEPARATOR)
+}

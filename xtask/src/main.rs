@@ -1,0 +1,35 @@
+//! The development tasks, run as `cargo xtask TASK`.
+
+mod bench;
+mod layers;
+mod loom;
+mod project;
+mod python;
+mod test;
+
+use clap::Parser;
+
+use crate::project::Project;
+
+/// The development tasks of tensor-alloc.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Check format, lints, layers and docs, and run the tests and loom models
+    Test,
+    /// Run the loom models alone
+    Loom,
+    /// Measure our allocators beside their peers
+    Bench(bench::Options),
+}
+
+fn main() -> anyhow::Result<()> {
+    let task = Task::parse();
+    let mut project = Project::open()?;
+    match task {
+        Task::Test => test::run(&mut project)?,
+        Task::Loom => loom::run(&mut project)?,
+        Task::Bench(options) => bench::run(&project, &options)?,
+    }
+    project.finish()
+}

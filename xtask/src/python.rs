@@ -1,0 +1,78 @@
+//! Lints and type-checks the Python sources, with tools kept under `target/`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use xshell::cmd;
+
+use crate::project::{Project, succeeds};
+
+/// Pinned, so that a new release cannot fail unchanged code.
+const TOOLS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
+
+pub(crate) fn check(project: &mut Project) -> Result<()> {
+    let Some(python) = interpreter_with_tools(project) else {
+        project.leave_out(
+            "ruff and mypy",
+            "Python 3.10 or later with venv (Debian: `apt-get install python3-venv`), and pip's index",
+        );
+        return Ok(());
+    };
+    let shell = &project.shell;
+    let sources = &sources(&shell.current_dir())?;
+    let cache = project.target_folder("mypy-cache");
+    let lints = "--extend-select=ANN,B,I,UP";
+    cmd!(
+        shell,
+        "{python} -m ruff format --no-cache --check {sources...}"
+    )
+    .run()?;
+    cmd!(
+        shell,
+        "{python} -m ruff check --no-cache {lints} {sources...}"
+    )
+    .run()?;
+    // The frameworks that the recorder drives are gigabytes, so they are not installed.
+    cmd!(shell, "{python} -m mypy --strict --ignore-missing-imports")
+        .arg("--cache-dir")
+        .arg(cache)
+        .args(sources)
+        .run()?;
+    Ok(())
+}
+
+fn interpreter_with_tools(project: &Project) -> Option<PathBuf> {
+    let shell = &project.shell;
+    let venv = project.target_folder("venv");
+    let folder = if cfg!(windows) { "Scripts" } else { "bin" };
+    let python = venv.join(folder).join("python");
+    let create = |system| succeeds(cmd!(shell, "{system} -m venv --clear {venv}"));
+    let has_pip = succeeds(cmd!(shell, "{python} -m pip --version"))
+        || ["python3", "python"].into_iter().any(create);
+    let install = cmd!(
+        shell,
+        "{python} -m pip install --quiet --disable-pip-version-check {TOOLS...}"
+    );
+    (has_pip && install.run().is_ok()).then_some(python)
+}
+
+/// The Python files below `folder`, outside hidden folders, builds and virtual environments.
+fn sources(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let (path, name) = (entry.path(), entry.file_name());
+        let generated = name == "target" || path.join("pyvenv.cfg").exists();
+        if generated || name.as_encoded_bytes().starts_with(b".") {
+            continue;
+        }
+        if entry.file_type()?.is_dir() {
+            found.extend(sources(&path)?);
+        } else if path.extension().is_some_and(|extension| extension == "py") {
+            found.push(path);
+        }
+    }
+    found.sort();
+    Ok(found)
+}
