@@ -1,0 +1,110 @@
+//! Why a file is not a trace or a plan.
+
+use std::{fmt, io};
+
+use crate::{InvalidPlan, TraceError};
+
+/// Why a trace or a plan could not be read, and where.
+#[derive(Debug, thiserror::Error)]
+pub struct ReadError {
+    line: Option<u64>,
+    kind: ReadErrorKind,
+}
+
+impl ReadError {
+    /// The line of the fault, counted from 1 in the unpacked text, if it has one.
+    pub fn line(&self) -> Option<u64> {
+        self.line
+    }
+
+    /// The cause.
+    pub fn kind(&self) -> &ReadErrorKind {
+        &self.kind
+    }
+}
+
+impl fmt::Display for ReadError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(line) = self.line {
+            write!(formatter, "line {line}: ")?;
+        }
+        self.kind.fmt(formatter)
+    }
+}
+
+impl From<io::Error> for ReadError {
+    fn from(error: io::Error) -> Self {
+        ReadErrorKind::Io(error).at(None)
+    }
+}
+
+/// The cause of a [`ReadError`]. All but `InvalidPlan` mean that the input is unreadable.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message explains its fields")]
+pub enum ReadErrorKind {
+    #[error(transparent)]
+    Io(io::Error),
+    #[error("the input is empty")]
+    Empty,
+    #[error("the input is not UTF-8 text")]
+    Encoding,
+    /// The text breaks the rules of CSV or JSON, or a JSON value has the wrong shape.
+    #[error("{0}")]
+    Syntax(String),
+    #[error("the header has no `{0}` column")]
+    MissingColumn(&'static str),
+    #[error("the columns {first:?} and {second:?} mean the same; keep one")]
+    #[non_exhaustive]
+    RepeatedColumn { first: String, second: String },
+    #[error("the header has {expected} cells, but this row has {found}")]
+    #[non_exhaustive]
+    CellCount { expected: usize, found: usize },
+    #[error("`{field}` is {value:?}, but must be {expected}")]
+    #[non_exhaustive]
+    Value {
+        field: &'static str,
+        value: String,
+        expected: &'static str,
+    },
+    #[error("this JSON has no `format` of \"tensor-alloc-trace\" or \"tensor-alloc-plan\"")]
+    UnknownFormat,
+    #[error(
+        "the file has format version {found}, but this release reads up to {supported}; upgrade tensor-alloc"
+    )]
+    #[non_exhaustive]
+    NewerVersion { found: u64, supported: u64 },
+    #[error("this is a trace, not a plan")]
+    NotAPlan,
+    #[error(transparent)]
+    InvalidTrace(TraceError),
+    /// The file was read whole, and its plan fails the verifier.
+    #[error("invalid plan: {0}")]
+    InvalidPlan(InvalidPlan),
+}
+
+impl ReadErrorKind {
+    pub(super) fn at(self, line: impl Into<Option<u64>>) -> ReadError {
+        ReadError {
+            line: line.into(),
+            kind: self,
+        }
+    }
+
+    pub(super) fn value(field: &'static str, value: &str, expected: &'static str) -> Self {
+        Self::Value {
+            field,
+            value: excerpt(value),
+            expected,
+        }
+    }
+}
+
+/// Keeps a message short, whatever the file holds.
+pub(super) fn excerpt(text: &str) -> String {
+    const CHARACTERS: usize = 160;
+    match text.char_indices().nth(CHARACTERS) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}

@@ -1,0 +1,119 @@
+//! From bytes to a stream of text: unpacking, telling the format, and counting lines.
+
+use std::cell::Cell;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+
+use flate2::read::MultiGzDecoder;
+
+use super::{Format, ReadError, ReadErrorKind};
+
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
+const SNIFFED_BYTES: u64 = 4096;
+
+/// Finds the format from the first bytes, and returns all of the text.
+pub(super) fn open<'a>(reader: impl Read + 'a) -> Result<(Format, Box<dyn Read + 'a>), ReadError> {
+    let mut reader: Box<dyn Read> = Box::new(reader);
+    let mut head = read_head(&mut reader)?;
+    if head.starts_with(GZIP_MAGIC) {
+        reader = Box::new(Gzip(MultiGzDecoder::new(Cursor::new(head).chain(reader))));
+        head = read_head(&mut reader)?;
+    }
+    if head.starts_with(UTF8_MARK) {
+        head.drain(..UTF8_MARK.len());
+    }
+    // UTF-16 and most binary files have a zero among their first bytes.
+    if head.iter().take(4).any(|&byte| byte == 0) {
+        return Err(ReadErrorKind::Encoding.at(1));
+    }
+    let format = match head.trim_ascii_start().first() {
+        Some(b'{' | b'[') => Format::Json,
+        _ => Format::Csv,
+    };
+    Ok((format, Box::new(Cursor::new(head).chain(reader))))
+}
+
+fn read_head(reader: impl Read) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    reader.take(SNIFFED_BYTES).read_to_end(&mut head)?;
+    Ok(head)
+}
+
+/// Names gzip in its errors, which are otherwise as bare as "unexpected end of file".
+struct Gzip<R>(MultiGzDecoder<R>);
+
+impl<R: Read> Read for Gzip<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0
+            .read(buffer)
+            .map_err(|error| io::Error::new(error.kind(), format!("cannot unpack gzip: {error}")))
+    }
+}
+
+/// How far a parser has read.
+#[derive(Default)]
+pub(super) struct Progress {
+    line: Cell<u64>,
+    ended: Cell<bool>,
+}
+
+impl Progress {
+    /// The line of the last byte that the parser took.
+    pub(super) fn line(&self) -> u64 {
+        self.line.get()
+    }
+
+    /// The line on which `text`, which the parser has just finished, began.
+    pub(super) fn first_line_of(&self, text: &[u8]) -> u64 {
+        let breaks = text.iter().filter(|&&byte| byte == b'\n').count();
+        self.line().saturating_sub(breaks as u64)
+    }
+
+    /// Whether the parser has asked for more than there is.
+    pub(super) fn ended(&self) -> bool {
+        self.ended.get()
+    }
+}
+
+/// Hands out at most one line for each read, so that even a buffering parser's line is known.
+/// (The `csv` crate's own count is off after CRLF and blank lines.)
+pub(super) struct Lines<'a, R> {
+    text: BufReader<R>,
+    last: u8,
+    progress: &'a Progress,
+}
+
+impl<'a, R: Read> Lines<'a, R> {
+    pub(super) fn new(text: R, progress: &'a Progress) -> Self {
+        Self {
+            text: BufReader::new(text),
+            last: b'\n',
+            progress,
+        }
+    }
+}
+
+impl<R: Read> Read for Lines<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Err(error) = self.text.fill_buf() {
+            if error.kind() != io::ErrorKind::Interrupted {
+                return Err(error);
+            }
+        }
+        let ready = self.text.buffer();
+        self.progress.ended.set(ready.is_empty());
+        let ready = &ready[..ready.len().min(buffer.len())];
+        let Some(&first) = ready.first() else {
+            return Ok(0);
+        };
+        if self.last == b'\n' || (self.last == b'\r' && first != b'\n') {
+            self.progress.line.set(self.progress.line() + 1);
+        }
+        let line_break = ready.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
+        let length = line_break.map_or(ready.len(), |at| at + 1);
+        buffer[..length].copy_from_slice(&ready[..length]);
+        self.last = ready[length - 1];
+        self.text.consume(length);
+        Ok(length)
+    }
+}

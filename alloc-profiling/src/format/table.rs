@@ -1,0 +1,82 @@
+//! The rows of a file before they are checked against each other.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::{ReadError, ReadErrorKind};
+use crate::{Allocation, InvalidPlan, Placement, Plan, Trace, TraceError};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Trace,
+    Plan,
+}
+
+#[derive(Default)]
+pub(super) struct Table {
+    allocations: Vec<Allocation>,
+    placements: Vec<Option<Placement>>,
+    lines: Vec<u64>,
+    names: HashSet<Arc<str>>,
+    /// A plan's common alignment, and the line that states it.
+    pub(super) alignment: Option<(u64, u64)>,
+}
+
+impl Table {
+    pub(super) fn push(&mut self, line: u64, allocation: Allocation, placement: Option<Placement>) {
+        self.allocations.push(allocation);
+        self.placements.push(placement);
+        self.lines.push(line);
+    }
+
+    /// One copy of a name, however many buffers have it.
+    pub(super) fn share(&mut self, name: &str) -> Arc<str> {
+        self.names.get(name).cloned().unwrap_or_else(|| {
+            let name = Arc::from(name);
+            self.names.insert(Arc::clone(&name));
+            name
+        })
+    }
+
+    /// The line of the first row that has a placement.
+    pub(super) fn first_placed_line(&self) -> Option<u64> {
+        let index = self.placements.iter().position(Option::is_some)?;
+        Some(self.lines[index])
+    }
+
+    pub(super) fn into_trace(self) -> Result<Trace, ReadError> {
+        checked_trace(self.allocations, &self.lines)
+    }
+
+    pub(super) fn into_plan(self) -> Result<Plan, ReadError> {
+        let trace = checked_trace(self.allocations, &self.lines)?;
+        let alignment = self.alignment.map_or(1, |(alignment, _)| alignment);
+        Plan::new(trace, alignment, self.placements).map_err(|error| {
+            let line = match error {
+                InvalidPlan::Alignment(_) => self.alignment.map(|(_, line)| line),
+                InvalidPlan::Count { .. } => None,
+                InvalidPlan::Unplaced { index, .. }
+                | InvalidPlan::PlacedEscape { index, .. }
+                | InvalidPlan::Misaligned { index, .. }
+                | InvalidPlan::MovedPin { index, .. }
+                | InvalidPlan::Chunk { index, .. }
+                | InvalidPlan::Overflow { index, .. }
+                | InvalidPlan::Overlap { index, .. } => Some(self.lines[index]),
+            };
+            ReadErrorKind::InvalidPlan(error).at(line)
+        })
+    }
+}
+
+fn checked_trace(allocations: Vec<Allocation>, lines: &[u64]) -> Result<Trace, ReadError> {
+    Trace::new(allocations).map_err(|error| {
+        let line = match error {
+            TraceError::EndsBeforeStart { index, .. }
+            | TraceError::Alignment { index, .. }
+            | TraceError::RepeatedId { index, .. }
+            | TraceError::PinnedEscape { index, .. } => Some(lines[index]),
+            _ => None,
+        };
+        ReadErrorKind::InvalidTrace(error).at(line)
+    })
+}
