@@ -1,0 +1,40 @@
+//! The `tensor-alloc` command.
+
+mod failure;
+mod input;
+mod output;
+mod plan;
+mod size;
+mod summary;
+mod verify;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Plans the memory of a machine-learning workload from a trace of its buffers.
+#[derive(Parser)]
+#[command(name = "tensor-alloc", version)]
+#[command(
+    after_help = "Exit status: 0 done; 1 does not fit, or invalid plan; 2 bad usage or unreadable input."
+)]
+enum Command {
+    /// Give each buffer of a trace an offset, in as little memory as can be found
+    Plan(plan::Options),
+    /// Check that a plan's buffers are aligned and never overlap
+    Verify(verify::Options),
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Plan(options) => plan::run(&options),
+        Command::Verify(options) => verify::run(&options),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            output::note(format_args!("error: {failure}\n"));
+            failure.status()
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! `tensor-alloc verify`.
+
+use std::fmt;
+
+use alloc_profiling::Plan;
+use serde::Serialize;
+
+use crate::failure::Failure;
+use crate::input::Input;
+use crate::summary::Summary;
+use crate::{output, size};
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// The plan: CSV or JSON, plain or gzipped; - for standard input
+    plan: Input,
+    /// Also require every offset to be a multiple of this power of two
+    #[arg(long, value_name = "N", value_parser = size::parse_alignment)]
+    align: Option<u64>,
+    /// Fail if the plan needs more than this (4096, 64KiB, 1.5GB)
+    #[arg(long, value_name = "SIZE", value_parser = size::parse)]
+    capacity: Option<u64>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    valid: bool,
+    #[serde(flatten)]
+    summary: Option<&'a Summary>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a str>,
+}
+
+impl fmt::Display for Report<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        // An invalid plan is told on standard error.
+        self.summary.map_or(Ok(()), |summary| {
+            write!(formatter, "plan         valid\n{summary}")
+        })
+    }
+}
+
+pub(crate) fn run(options: &Options) -> Result<(), Failure> {
+    let summary = verify(options);
+    let error = match &summary {
+        Ok(_) => None,
+        Err(Failure::Rejected(message)) => Some(message.as_str()),
+        Err(Failure::Unusable(_)) => return summary.map(drop),
+    };
+    let report = Report {
+        valid: summary.is_ok(),
+        summary: summary.as_ref().ok(),
+        error,
+    };
+    output::print(&report, options.json)?;
+    summary?.check_capacity(&options.plan)
+}
+
+fn verify(options: &Options) -> Result<Summary, Failure> {
+    let input = &options.plan;
+    let mut plan = input.plan()?;
+    if let Some(alignment) = options
+        .align
+        .filter(|&alignment| alignment > plan.alignment())
+    {
+        plan = Plan::new(plan.trace().clone(), alignment, plan.placements().to_vec())
+            .map_err(|error| Failure::rejected(input, format_args!("invalid plan: {error}")))?;
+    }
+    Summary::new(&plan, options.capacity, input)
+}
