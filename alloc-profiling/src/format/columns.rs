@@ -3,6 +3,8 @@
 use csv::StringRecord;
 
 use super::ReadErrorKind;
+use super::error::excerpt;
+use super::table::Kind;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Column {
@@ -67,7 +69,7 @@ pub(super) struct Header {
 }
 
 impl Header {
-    pub(super) fn new(record: &StringRecord) -> Result<Self, ReadErrorKind> {
+    pub(super) fn new(record: &StringRecord, wanted: Kind) -> Result<Self, ReadErrorKind> {
         let mut header = Self {
             places: Default::default(),
             width: record.len(),
@@ -88,18 +90,15 @@ impl Header {
                 });
             }
             header.places[column as usize] = first;
-            if column.is_required() {
-                header.require(column)?;
+            let places_buffers = wanted == Kind::Plan && column == Column::Offset;
+            if first.is_none() && (column.is_required() || places_buffers) {
+                return Err(ReadErrorKind::MissingColumn {
+                    column: column.titles()[0],
+                    header: excerpt(&Vec::from_iter(record).join(",")),
+                });
             }
         }
         Ok(header)
-    }
-
-    pub(super) fn require(&self, column: Column) -> Result<(), ReadErrorKind> {
-        match self.places[column as usize] {
-            Some(_) => Ok(()),
-            None => Err(ReadErrorKind::MissingColumn(column.titles()[0])),
-        }
     }
 
     pub(super) fn row<'a>(&'a self, record: &'a StringRecord) -> Result<Row<'a>, ReadErrorKind> {

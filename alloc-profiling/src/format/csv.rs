@@ -11,11 +11,12 @@ use super::table::{Kind, Table};
 use super::{ReadError, ReadErrorKind};
 use crate::{Allocation, Placement};
 
-pub(super) fn read(text: impl Read, wanted: Kind) -> Result<Table, ReadError> {
+pub(super) fn read(text: impl Read, separator: u8, wanted: Kind) -> Result<Table, ReadError> {
     let progress = Progress::default();
     // With a last line break, only an open quote takes a record to the end of the input.
     let lines = Lines::new(text.chain(&b"\n"[..]), &progress);
     let mut reader = ReaderBuilder::new()
+        .delimiter(separator)
         .has_headers(false)
         .flexible(true)
         .from_reader(lines);
@@ -23,12 +24,7 @@ pub(super) fn read(text: impl Read, wanted: Kind) -> Result<Table, ReadError> {
 
     let line =
         next_record(&mut reader, &mut record, &progress)?.ok_or(ReadErrorKind::Empty.at(1))?;
-    let header = Header::new(&record).map_err(|kind| kind.at(line))?;
-    if wanted == Kind::Plan {
-        header
-            .require(Column::Offset)
-            .map_err(|kind| kind.at(line))?;
-    }
+    let header = Header::new(&record, wanted).map_err(|kind| kind.at(line))?;
     let mut table = Table::default();
     while let Some(line) = next_record(&mut reader, &mut record, &progress)? {
         header

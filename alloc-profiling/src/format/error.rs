@@ -52,8 +52,12 @@ pub enum ReadErrorKind {
     /// The text breaks the rules of CSV or JSON, or a JSON value has the wrong shape.
     #[error("{0}")]
     Syntax(String),
-    #[error("the header has no `{0}` column")]
-    MissingColumn(&'static str),
+    #[error("there is no `{column}` column in the CSV header {header:?}")]
+    #[non_exhaustive]
+    MissingColumn {
+        column: &'static str,
+        header: String,
+    },
     #[error("the columns {first:?} and {second:?} mean the same; keep one")]
     #[non_exhaustive]
     RepeatedColumn { first: String, second: String },

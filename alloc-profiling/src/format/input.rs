@@ -5,14 +5,19 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use flate2::read::MultiGzDecoder;
 
-use super::{Format, ReadError, ReadErrorKind};
+use super::{ReadError, ReadErrorKind};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 const SNIFFED_BYTES: u64 = 4096;
 
-/// Finds the format from the first bytes, and returns all of the text.
-pub(super) fn open<'a>(reader: impl Read + 'a) -> Result<(Format, Box<dyn Read + 'a>), ReadError> {
+pub(super) enum Syntax {
+    Csv { separator: u8 },
+    Json,
+}
+
+/// Finds the syntax from the first bytes, and returns all of the text.
+pub(super) fn open<'a>(reader: impl Read + 'a) -> Result<(Syntax, Box<dyn Read + 'a>), ReadError> {
     let mut reader: Box<dyn Read> = Box::new(reader);
     let mut head = read_head(&mut reader)?;
     if head.starts_with(GZIP_MAGIC) {
@@ -26,11 +31,26 @@ pub(super) fn open<'a>(reader: impl Read + 'a) -> Result<(Format, Box<dyn Read +
     if head.iter().take(4).any(|&byte| byte == 0) {
         return Err(ReadErrorKind::Encoding.at(1));
     }
-    let format = match head.trim_ascii_start().first() {
-        Some(b'{' | b'[') => Format::Json,
-        _ => Format::Csv,
+    let syntax = match head.trim_ascii_start() {
+        [b'{' | b'[', ..] => Syntax::Json,
+        text => Syntax::Csv {
+            separator: separator(text),
+        },
     };
-    Ok((format, Box::new(Cursor::new(head).chain(reader))))
+    Ok((syntax, Box::new(Cursor::new(head).chain(reader))))
+}
+
+/// The commonest separator of the header. Spreadsheets write all three.
+fn separator(text: &[u8]) -> u8 {
+    let header = text
+        .iter()
+        .take_while(|byte| !matches!(byte, b'\n' | b'\r'));
+    let count = |separator: &u8| header.clone().filter(|&byte| byte == separator).count();
+    // The last wins a tie.
+    [b'\t', b';', b',']
+        .into_iter()
+        .max_by_key(count)
+        .unwrap_or(b',')
 }
 
 fn read_head(reader: impl Read) -> io::Result<Vec<u8>> {

@@ -16,6 +16,7 @@ use std::path::Path;
 pub use error::{ReadError, ReadErrorKind};
 
 use crate::{Plan, Trace};
+use input::Syntax;
 use output::Contents;
 use table::{Kind, Table};
 
@@ -99,8 +100,8 @@ impl Plan {
 
 fn read(reader: &mut dyn Read, wanted: Kind) -> Result<Table, ReadError> {
     match input::open(reader)? {
-        (Format::Csv, text) => csv::read(text, wanted),
-        (Format::Json, text) => json::read(text, wanted),
+        (Syntax::Csv { separator }, text) => csv::read(text, separator, wanted),
+        (Syntax::Json, text) => json::read(text, wanted),
     }
 }
 
