@@ -1,2 +1,68 @@
-//! The allocator trait and what every allocator shares.
+//! The allocator trait of tensor-alloc, and what every allocator shares.
+//!
+//! An [`Allocator`] hands out blocks of any memory, host or device. Users hold a [`Buffer`],
+//! which frees its block on drop.
+//!
+//! ```
+//! use alloc_core::{Buffer, Host, Limit, Request};
+//!
+//! let host = Limit::new(Host::new(), 1 << 20);
+//! let mut buffer = Buffer::new(&host, Request::new(1024, 64)?)?.fill(1.5f32)?;
+//! buffer.view_mut::<f32>()?[0] = 2.0;
+//! assert_eq!(buffer.view::<f32>()?[..2], [2.0, 1.5]);
+//!
+//! let refused = Buffer::new(&host, Request::new(1 << 20, 64)?).unwrap_err();
+//! assert_eq!(refused.available(), Some((1 << 20) - 1024));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | none | The trait, buffers and adaptors, for `no_std` without `alloc` |
+//! | `alloc` | The trait for `Box`, `Rc` and `Arc` |
+//! | `std` (default) | [`Host`] |
+//! | `conformance` | A test suite for any allocator, and a mock device |
 #![no_std]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
+
+mod address;
+mod allocator;
+mod buffer;
+mod capability;
+#[cfg(feature = "conformance")]
+pub mod conformance;
+mod data_type;
+mod device;
+mod error;
+#[cfg(target_has_atomic = "64")]
+mod faulty;
+#[cfg(feature = "std")]
+mod host;
+mod init_buffer;
+#[cfg(target_has_atomic = "64")]
+mod limit;
+#[cfg(target_has_atomic = "64")]
+mod meter;
+mod request;
+
+pub use address::{Address, Block, HostAddress};
+pub use allocator::{Allocator, Properties, Stats};
+pub use buffer::{Buffer, ViewError};
+pub use capability::{Scopes, ViewHandle, ViewRequest, VirtualMemory};
+pub use data_type::{DataType, TypeCode};
+pub use device::{Device, DeviceKind};
+pub use error::{AllocError, AllocErrorKind};
+#[cfg(target_has_atomic = "64")]
+pub use faulty::Faulty;
+#[cfg(feature = "std")]
+pub use host::Host;
+pub use init_buffer::InitBuffer;
+#[cfg(target_has_atomic = "64")]
+pub use limit::Limit;
+#[cfg(target_has_atomic = "64")]
+pub use meter::Meter;
+pub use request::{Request, RequestError};

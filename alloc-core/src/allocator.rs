@@ -1,0 +1,240 @@
+//! The trait that every allocator implements, and takes its own memory through.
+
+use crate::{Address, AllocError, AllocErrorKind, Block, Device, Request, Scopes, VirtualMemory};
+
+/// What never changes about an allocator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Properties {
+    device: Device,
+    largest: Request,
+}
+
+impl Properties {
+    /// Memory on `device`, where the size of `largest` is the [largest block](Self::max_size)
+    /// and its alignment the [least alignment](Self::min_alignment).
+    pub const fn new(device: Device, largest: Request) -> Self {
+        Self { device, largest }
+    }
+
+    /// Lowers the largest block to `bytes`, if it is higher.
+    #[must_use]
+    pub const fn capped_at(self, bytes: u64) -> Self {
+        match self.largest.with_size(bytes) {
+            Ok(largest) if bytes < self.max_size() => Self { largest, ..self },
+            _ => self,
+        }
+    }
+
+    /// Where the memory is.
+    pub const fn device(self) -> Device {
+        self.device
+    }
+
+    /// Every block with bytes is aligned to this, and so must be every part of a block that is
+    /// handed out in turn. That keeps the parts legal to bind and to flush on a device.
+    pub const fn min_alignment(self) -> u64 {
+        self.largest.alignment()
+    }
+
+    /// No larger request can succeed.
+    pub const fn max_size(self) -> u64 {
+        self.largest.size()
+    }
+
+    /// Raises a request to the least alignment, or refuses it as too large.
+    #[inline]
+    pub const fn admit(self, request: Request) -> Result<Request, AllocError> {
+        if request.size() > self.max_size() {
+            return Err(AllocError::new(AllocErrorKind::TooLarge, request));
+        }
+        Ok(request.aligned_like(self.largest))
+    }
+}
+
+/// An allocator's counters, in bytes. They are exact while no other thread is in a call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The sizes of the live blocks: as requested, or rounded up where only that is known.
+    pub live: u64,
+    /// The highest that `live` has been.
+    pub peak_live: u64,
+    /// The memory that the allocator holds, live or idle.
+    pub reserved: u64,
+    /// The highest that `reserved` has been.
+    pub peak_reserved: u64,
+    /// The largest idle piece of `reserved`, in an allocator that keeps idle pieces for any use.
+    pub largest_free: u64,
+    /// How many times the allocator has taken memory from the layer beneath it.
+    pub upstream_calls: u64,
+}
+
+/// A source of memory. Allocators stack: each takes its memory from an *upstream* allocator,
+/// and keeps that one's address type.
+///
+/// Most code should hold a [`Buffer`](crate::Buffer) rather than call these methods.
+///
+/// # Safety
+///
+/// - A block that `allocate` returns is *live* until it is deallocated or the allocator is
+///   dropped. Moving the allocator does not end or move it, and no safe method does.
+/// - A live block has at least the requested size and alignment, and shares no byte with another
+///   live block. The allocator does not touch those bytes. On the host they are valid for reads
+///   and writes, from any thread, and number at most `isize::MAX`.
+/// - A request for no bytes gives an aligned address that owns nothing, and is not null.
+/// - `properties` is true of every block. It never changes, nor does whether each capability is
+///   offered.
+/// - No method calls into an allocator that has this one as an upstream, directly or not.
+pub unsafe trait Allocator {
+    /// A host pointer, or a device buffer and an offset.
+    type Address: Address;
+
+    /// Takes a block whose bytes are uninitialised. A request for no bytes succeeds.
+    fn allocate(&self, request: Request) -> Result<Block<Self::Address>, AllocError>;
+
+    /// Gives a block back.
+    ///
+    /// # Safety
+    ///
+    /// The block is a live one of this allocator, and `request` is what it was allocated or last
+    /// resized with. Nothing uses its bytes any more, on the host or on a device.
+    unsafe fn deallocate(&self, block: Block<Self::Address>, request: Request);
+
+    /// The device, the least alignment and the largest block.
+    fn properties(&self) -> Properties;
+
+    /// The counters.
+    fn stats(&self) -> Stats;
+
+    /// Gives idle memory back, and returns how many bytes that was.
+    fn trim(&self) -> u64 {
+        0
+    }
+
+    /// Takes a block whose bytes are zero. Memory that the host cannot write refuses.
+    fn allocate_zeroed(&self, request: Request) -> Result<Block<Self::Address>, AllocError> {
+        if request.size() > 0 && Self::Address::dangling(1).as_host().is_none() {
+            return Err(AllocError::new(AllocErrorKind::Unsupported, request));
+        }
+        let block = self.allocate(request)?;
+        if let Some(start) = block.address().as_host() {
+            // SAFETY: the block is fresh host memory of that size.
+            unsafe { start.as_ptr().write_bytes(0, request.size() as usize) };
+        }
+        Ok(block)
+    }
+
+    /// Tries to change a block's size in place, keeping its token and the bytes that both sizes
+    /// cover. Returns `false`, with nothing changed, if it cannot.
+    ///
+    /// # Safety
+    ///
+    /// The block is a live one of this allocator, and `request` is what it was allocated or last
+    /// resized with. Both requests have the same alignment, and neither has size zero.
+    unsafe fn resize(
+        &self,
+        block: &Block<Self::Address>,
+        request: Request,
+        resized: Request,
+    ) -> bool {
+        let _ = (block, request, resized);
+        false
+    }
+
+    /// Rebuilds a live block from its address, for callers that cannot keep the token. Returns
+    /// `None` from an allocator that cannot.
+    ///
+    /// # Safety
+    ///
+    /// A live block of this allocator starts at `address`, and `request` is what it was
+    /// allocated or last resized with.
+    unsafe fn find_block(
+        &self,
+        address: Self::Address,
+        request: Request,
+    ) -> Option<Block<Self::Address>> {
+        let _ = (address, request);
+        None
+    }
+
+    /// Reserved address space, if this memory has it.
+    fn virtual_memory(&self) -> Option<&dyn VirtualMemory<Self::Address>> {
+        None
+    }
+
+    /// Memory scopes, if this memory has any besides flat memory.
+    fn scopes(&self) -> Option<&dyn Scopes<Self::Address>> {
+        None
+    }
+}
+
+macro_rules! forward_through_pointer {
+    ($pointer:ty) => {
+        // SAFETY: every call goes to the one allocator that the pointer keeps alive.
+        unsafe impl<A: Allocator + ?Sized> Allocator for $pointer {
+            type Address = A::Address;
+
+            #[inline(always)]
+            fn allocate(&self, request: Request) -> Result<Block<A::Address>, AllocError> {
+                (**self).allocate(request)
+            }
+
+            #[inline(always)]
+            unsafe fn deallocate(&self, block: Block<A::Address>, request: Request) {
+                // SAFETY: the caller's promise, for the same allocator.
+                unsafe { (**self).deallocate(block, request) }
+            }
+
+            fn properties(&self) -> Properties {
+                (**self).properties()
+            }
+
+            fn stats(&self) -> Stats {
+                (**self).stats()
+            }
+
+            fn trim(&self) -> u64 {
+                (**self).trim()
+            }
+
+            fn allocate_zeroed(&self, request: Request) -> Result<Block<A::Address>, AllocError> {
+                (**self).allocate_zeroed(request)
+            }
+
+            unsafe fn resize(
+                &self,
+                block: &Block<A::Address>,
+                request: Request,
+                resized: Request,
+            ) -> bool {
+                // SAFETY: the caller's promise, for the same allocator.
+                unsafe { (**self).resize(block, request, resized) }
+            }
+
+            unsafe fn find_block(
+                &self,
+                address: A::Address,
+                request: Request,
+            ) -> Option<Block<A::Address>> {
+                // SAFETY: the caller's promise, for the same allocator.
+                unsafe { (**self).find_block(address, request) }
+            }
+
+            fn virtual_memory(&self) -> Option<&dyn VirtualMemory<A::Address>> {
+                (**self).virtual_memory()
+            }
+
+            fn scopes(&self) -> Option<&dyn Scopes<A::Address>> {
+                (**self).scopes()
+            }
+        }
+    };
+}
+
+forward_through_pointer!(&A);
+#[cfg(feature = "alloc")]
+forward_through_pointer!(alloc::boxed::Box<A>);
+#[cfg(feature = "alloc")]
+forward_through_pointer!(alloc::rc::Rc<A>);
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+forward_through_pointer!(alloc::sync::Arc<A>);

@@ -1,0 +1,99 @@
+//! Mappings and reserved address space on Linux.
+
+use core::alloc::Layout;
+use core::ptr;
+
+use rustix::io::Errno;
+use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
+use rustix::param::page_size;
+
+use super::Host;
+use crate::{AllocError, AllocErrorKind, Block, HostAddress, Request, VirtualMemory};
+
+/// Maps zeroed pages, or returns null.
+pub(super) fn map_block(layout: Layout) -> *mut u8 {
+    map(layout, ProtFlags::READ | ProtFlags::WRITE).unwrap_or(ptr::null_mut())
+}
+
+fn map(layout: Layout, protection: ProtFlags) -> Result<*mut u8, Errno> {
+    let size = layout.size().next_multiple_of(page_size());
+    let slack = layout.align().saturating_sub(page_size());
+    let total = size.checked_add(slack).ok_or(Errno::NOMEM)?;
+    // SAFETY: the kernel picks the place, so no existing mapping changes.
+    let start =
+        unsafe { mm::mmap_anonymous(ptr::null_mut(), total, protection, MapFlags::PRIVATE) }?;
+    let start = start.cast::<u8>();
+    let before = start.addr().wrapping_neg() % layout.align();
+    // SAFETY: both ends lie in the fresh mapping, outside the aligned part that is kept.
+    unsafe {
+        unmap(start, before);
+        unmap(start.add(before + size), slack - before);
+        Ok(start.add(before))
+    }
+}
+
+/// # Safety
+///
+/// The pages are mapped by this module, and not in use.
+pub(super) unsafe fn unmap(start: *mut u8, size: usize) {
+    if size > 0 {
+        // SAFETY: the caller's promise. A failure, at the limit of mappings, only leaks.
+        let _ = unsafe { mm::munmap(start.cast(), size) };
+    }
+}
+
+fn refusal(errno: Errno, request: Request) -> AllocError {
+    let kind = match errno {
+        Errno::NOMEM | Errno::AGAIN => AllocErrorKind::OutOfMemory,
+        other => AllocErrorKind::Backend(other.raw_os_error()),
+    };
+    AllocError::new(kind, request)
+}
+
+// SAFETY: a range is a private anonymous mapping, whose pages are zero when first touched and
+// again after `MADV_DONTNEED`.
+unsafe impl VirtualMemory<HostAddress> for Host {
+    fn granularity(&self) -> u64 {
+        page_size() as u64
+    }
+
+    fn reserve(&self, request: Request) -> Result<Block<HostAddress>, AllocError> {
+        if request.size() == 0 {
+            return Ok(Block::empty(request));
+        }
+        let too_large = || AllocError::new(AllocErrorKind::TooLarge, request);
+        let start = map(request.layout().ok_or_else(too_large)?, ProtFlags::empty());
+        Ok(Block::new(
+            HostAddress::new(start.map_err(|errno| refusal(errno, request))?),
+            0,
+        ))
+    }
+
+    unsafe fn commit(&self, start: HostAddress, bytes: Request) -> Result<(), AllocError> {
+        let access = MprotectFlags::READ | MprotectFlags::WRITE;
+        // SAFETY: the caller promises that the pages are ours, and this only adds access.
+        unsafe { mm::mprotect(start.as_ptr().cast(), bytes.size() as usize, access) }
+            .map_err(|errno| refusal(errno, bytes))?;
+        self.meter.add(bytes.size());
+        Ok(())
+    }
+
+    unsafe fn decommit(&self, start: HostAddress, bytes: Request) -> Result<(), AllocError> {
+        let (start, size) = (start.as_ptr().cast(), bytes.size() as usize);
+        // SAFETY: the caller promises that the pages are ours and not in use.
+        unsafe {
+            mm::madvise(start, size, Advice::LinuxDontNeed)
+                .map_err(|errno| refusal(errno, bytes))?;
+            // The memory is gone already; this only turns a stray access into a fault.
+            let _ = mm::mprotect(start, size, MprotectFlags::empty());
+        }
+        self.meter.remove(bytes.size());
+        Ok(())
+    }
+
+    unsafe fn release(&self, range: Block<HostAddress>, request: Request, committed: u64) {
+        // SAFETY: the caller promises that `reserve` mapped the range, and that it is not in use.
+        unsafe { unmap(range.address().as_ptr(), request.size() as usize) };
+        self.meter.remove(committed);
+    }
+}

@@ -1,0 +1,166 @@
+//! A cap on the bytes taken from an upstream.
+
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::capability::virtual_memory_of;
+use crate::{
+    AllocError, AllocErrorKind, Allocator, Block, Properties, Request, Scopes, Stats, VirtualMemory,
+};
+
+/// Refuses what would take the bytes that pass through it above a limit.
+///
+/// Beneath a pool it caps what the pool holds; above one, what is live. Committed bytes count,
+/// and address space that is only reserved does not. The statistics are the upstream's.
+#[derive(Debug)]
+pub struct Limit<U> {
+    upstream: U,
+    limit: u64,
+    used: AtomicU64,
+}
+
+impl<U> Limit<U> {
+    /// Allows `limit` bytes at a time.
+    pub const fn new(upstream: U, limit: u64) -> Self {
+        Self {
+            upstream,
+            limit,
+            used: AtomicU64::new(0),
+        }
+    }
+
+    /// The allocator beneath.
+    pub const fn upstream(&self) -> &U {
+        &self.upstream
+    }
+
+    /// The bytes that may still be taken.
+    pub fn available(&self) -> u64 {
+        self.limit - self.used.load(Relaxed)
+    }
+
+    fn charge(&self, bytes: u64, request: Request) -> Result<(), AllocError> {
+        let fits = |used: u64| used.checked_add(bytes).filter(|&total| total <= self.limit);
+        self.used
+            .fetch_update(Relaxed, Relaxed, fits)
+            .map(drop)
+            .map_err(|used| {
+                let never = request.size() > self.limit;
+                let kind = if never {
+                    AllocErrorKind::TooLarge
+                } else {
+                    AllocErrorKind::OutOfMemory
+                };
+                AllocError::new(kind, request).with_available(self.limit - used)
+            })
+    }
+
+    fn refund(&self, bytes: u64) {
+        self.used.fetch_sub(bytes, Relaxed);
+    }
+
+    fn charged<T>(
+        &self,
+        request: Request,
+        take: impl FnOnce() -> Result<T, AllocError>,
+    ) -> Result<T, AllocError> {
+        self.charge(request.size(), request)?;
+        take().inspect_err(|_| self.refund(request.size()))
+    }
+}
+
+// SAFETY: every block is the upstream's, and every call passes it on unchanged.
+unsafe impl<U: Allocator> Allocator for Limit<U> {
+    type Address = U::Address;
+
+    fn allocate(&self, request: Request) -> Result<Block<U::Address>, AllocError> {
+        self.charged(request, || self.upstream.allocate(request))
+    }
+
+    fn allocate_zeroed(&self, request: Request) -> Result<Block<U::Address>, AllocError> {
+        self.charged(request, || self.upstream.allocate_zeroed(request))
+    }
+
+    unsafe fn deallocate(&self, block: Block<U::Address>, request: Request) {
+        // SAFETY: the caller's promise; the block is the upstream's.
+        unsafe { self.upstream.deallocate(block, request) };
+        self.refund(request.size());
+    }
+
+    unsafe fn resize(&self, block: &Block<U::Address>, request: Request, resized: Request) -> bool {
+        let growth = resized.size().saturating_sub(request.size());
+        if self.charge(growth, resized).is_err() {
+            return false;
+        }
+        // SAFETY: the caller's promise; the block is the upstream's.
+        let done = unsafe { self.upstream.resize(block, request, resized) };
+        self.refund(if done {
+            request.size().saturating_sub(resized.size())
+        } else {
+            growth
+        });
+        done
+    }
+
+    unsafe fn find_block(
+        &self,
+        address: U::Address,
+        request: Request,
+    ) -> Option<Block<U::Address>> {
+        // SAFETY: the caller's promise; the block is the upstream's.
+        unsafe { self.upstream.find_block(address, request) }
+    }
+
+    fn properties(&self) -> Properties {
+        self.upstream.properties().capped_at(self.limit)
+    }
+
+    fn stats(&self) -> Stats {
+        self.upstream.stats()
+    }
+
+    fn trim(&self) -> u64 {
+        self.upstream.trim()
+    }
+
+    fn virtual_memory(&self) -> Option<&dyn VirtualMemory<U::Address>> {
+        self.upstream.virtual_memory().map(|_| self as _)
+    }
+
+    fn scopes(&self) -> Option<&dyn Scopes<U::Address>> {
+        self.upstream.scopes()
+    }
+}
+
+// SAFETY: every range is the upstream's, and every call passes it on unchanged.
+unsafe impl<U: Allocator> VirtualMemory<U::Address> for Limit<U> {
+    fn granularity(&self) -> u64 {
+        self.upstream
+            .virtual_memory()
+            .map_or(1, |memory| memory.granularity())
+    }
+
+    fn reserve(&self, request: Request) -> Result<Block<U::Address>, AllocError> {
+        virtual_memory_of(&self.upstream, request)?.reserve(request)
+    }
+
+    unsafe fn commit(&self, start: U::Address, bytes: Request) -> Result<(), AllocError> {
+        let memory = virtual_memory_of(&self.upstream, bytes)?;
+        // SAFETY: the caller's promise; the range is the upstream's.
+        self.charged(bytes, || unsafe { memory.commit(start, bytes) })
+    }
+
+    unsafe fn decommit(&self, start: U::Address, bytes: Request) -> Result<(), AllocError> {
+        // SAFETY: the caller's promise; the range is the upstream's.
+        unsafe { virtual_memory_of(&self.upstream, bytes)?.decommit(start, bytes) }?;
+        self.refund(bytes.size());
+        Ok(())
+    }
+
+    unsafe fn release(&self, range: Block<U::Address>, request: Request, committed: u64) {
+        if let Some(memory) = self.upstream.virtual_memory() {
+            // SAFETY: the caller's promise; the range is the upstream's.
+            unsafe { memory.release(range, request, committed) };
+            self.refund(committed);
+        }
+    }
+}

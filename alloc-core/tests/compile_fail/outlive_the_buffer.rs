@@ -1,0 +1,8 @@
+use alloc_core::{Host, InitBuffer, Request};
+
+fn main() {
+    let buffer = InitBuffer::zeroed(Host::new(), Request::EMPTY).unwrap();
+    let values = buffer.view::<f32>().unwrap();
+    drop(buffer);
+    println!("{values:?}");
+}

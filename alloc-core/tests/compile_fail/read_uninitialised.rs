@@ -1,0 +1,6 @@
+use alloc_core::{Buffer, Host, Request};
+
+fn main() {
+    let buffer = Buffer::new(Host::new(), Request::EMPTY).unwrap();
+    let _ = buffer.view::<u8>();
+}
