@@ -1,11 +1,62 @@
 //! Record a run's allocations, plan them, and replay them from one arena.
+//!
+//! ```
+//! use alloc_core::{Buffer, Host, Request};
+//! use alloc_profiling::{Planner, Recorder, Replay};
+//!
+//! let request = Request::new(4096, 64)?;
+//! let recorder = Recorder::new(Host::new());
+//! (0..3).try_for_each(|_| Buffer::new(&recorder, request).map(drop))?;
+//! let plan = Planner::new().plan(&recorder.finish())?;
+//! assert_eq!(plan.height(), 4096);
+//!
+//! let replay = Replay::new(Host::new(), &plan)?;
+//! let pass = replay.begin()?;
+//! (0..3).try_for_each(|_| Buffer::new(&replay, request).map(drop))?;
+//! assert_eq!(pass.finish().fallbacks(), 0);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | Step | As an object | As a guard on [`Profiled`] |
+//! |---|---|---|
+//! | Record a [`Trace`] | [`Recorder`] | [`Profiled::record`] |
+//! | Check that another run matches | [`Validator`] | [`Profiled::validate`] |
+//! | Serve a run from a [`Plan`] | [`Replay`], [`SharedReplay`] | [`Arena::begin`] |
 
 mod format;
+mod mismatch;
 mod plan;
 mod planner;
+mod profiled;
+mod record;
+mod replay;
+mod schedule;
+mod sync;
 mod trace;
 
 pub use format::{Format, ReadError, ReadErrorKind};
+pub use mismatch::{Mismatch, MismatchKind};
 pub use plan::{InvalidPlan, Placement, Plan};
 pub use planner::{PlanError, Planner};
+pub use profiled::{Arena, Mode, Nested, Profiled, Recording, Validation};
+pub use record::{Recorder, Validator};
+pub use replay::{Pass, PassReport, Replay, ReplayError, SharedReplay};
 pub use trace::{Allocation, Event, Peak, Trace, TraceError};
+
+/// The methods of `Allocator` that every allocator here leaves to its field `upstream`.
+macro_rules! forward_to_upstream {
+    () => {
+        fn properties(&self) -> Properties {
+            self.upstream.properties()
+        }
+
+        fn trim(&self) -> u64 {
+            self.upstream.trim()
+        }
+
+        fn scopes(&self) -> Option<&dyn Scopes<Self::Address>> {
+            self.upstream.scopes()
+        }
+    };
+}
+use forward_to_upstream;

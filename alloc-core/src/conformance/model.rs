@@ -274,9 +274,9 @@ impl<A: Address> Model<A> {
         let Ok(resized) = request.with_size(size) else {
             return Ok(false);
         };
-        // SAFETY: the block is live and this allocator's; the alignment is kept; no size is zero.
         if size == 0
             || request.size() == 0
+            // SAFETY: the block is live and this allocator's; the alignment is kept; no size is zero.
             || !unsafe { allocator.resize(&self.held[index].block, request, resized) }
         {
             return Ok(false);

@@ -1,0 +1,245 @@
+//! One allocator that records, validates or replays, as each thread's guards say.
+
+mod arena;
+mod modes;
+mod recording;
+
+use std::alloc::System;
+use std::cell::RefCell;
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use alloc_core::{
+    Address, AllocError, AllocErrorKind, Allocator, Block, Meter, Properties, Request, Scopes,
+    Stats,
+};
+use allocator_api2::vec::Vec;
+
+pub use self::arena::Arena;
+use self::arena::Listed;
+use self::modes::States;
+pub use self::modes::{Mode, Nested};
+pub use self::recording::{Recording, Validation};
+use crate::record::log::Log;
+use crate::replay::stage::Stage;
+use crate::sync::{Mutex, const_fn, lock, unique_id};
+use crate::{Plan, ReplayError, Trace};
+
+/// An allocator for code that knows nothing of plans. Its caller puts a guard around that code,
+/// to record, validate or replay what it allocates on this thread.
+///
+/// Without a guard, requests go upstream. Guards of different kinds can nest, and threads don't
+/// affect each other. Any thread may free any buffer at any time.
+///
+/// ```
+/// use alloc_core::{Buffer, Host, Request};
+/// use alloc_profiling::{Planner, Profiled};
+///
+/// static MEMORY: Profiled<Host> = Profiled::new(Host::new());
+/// let infer = || Buffer::new(&MEMORY, Request::array::<f32>(1000).unwrap()).map(drop);
+///
+/// let recording = MEMORY.record()?;
+/// infer()?;
+/// let arena = MEMORY.arena(&Planner::new().plan(&recording.finish())?)?;
+///
+/// let pass = arena.begin()?;
+/// infer()?;
+/// assert_eq!(pass.finish().fallbacks(), 0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Profiled<U: Allocator> {
+    upstream: U,
+    /// Names this allocator in the threads' modes, even after a move. Zero until the first guard.
+    id: AtomicU64,
+    arenas: Mutex<Vec<Listed<U::Address>, System>>,
+    live: Meter,
+    held: Meter,
+}
+
+/// What this thread's guards have put in place. It must not outlive the current call.
+struct Active<'a, A> {
+    logs: [Option<&'a RefCell<Log<A>>>; 2],
+    stage: Option<&'a Stage<A>>,
+}
+
+impl<U: Allocator> Profiled<U> {
+    const_fn! {
+        /// Wraps `upstream`.
+        pub fn new(upstream: U) -> Self {
+            Self {
+                upstream,
+                id: AtomicU64::new(0),
+                arenas: Mutex::new(Vec::new_in(System)),
+                live: Meter::new(),
+                held: Meter::new(),
+            }
+        }
+    }
+
+    /// The allocator beneath.
+    pub fn upstream(&self) -> &U {
+        &self.upstream
+    }
+
+    /// Starts recording this thread.
+    pub fn record(&self) -> Result<Recording<'_, U>, Nested> {
+        Recording::start(self, Mode::Record)
+    }
+
+    /// Starts a run on this thread that should follow `expected`.
+    pub fn validate<'a>(&'a self, expected: &'a Trace) -> Result<Validation<'a, U>, Nested> {
+        let recording = Recording::start(self, Mode::Validate)?;
+        Ok(Validation {
+            recording,
+            expected,
+        })
+    }
+
+    /// Takes a plan's memory from the upstream. A run that leaves the plan falls back to it.
+    pub fn arena(&self, plan: &Plan) -> Result<Arena<'_, U>, ReplayError> {
+        Arena::new(self, plan, false)
+    }
+
+    /// As [`arena`](Self::arena), in [strict mode](crate::Replay::set_strict).
+    pub fn strict_arena(&self, plan: &Plan) -> Result<Arena<'_, U>, ReplayError> {
+        Arena::new(self, plan, true)
+    }
+
+    /// Whether a guard of this kind is active on this thread.
+    pub fn is_in(&self, mode: Mode) -> bool {
+        !States::of(self.id()).get(mode).is_null()
+    }
+
+    fn id(&self) -> u64 {
+        self.id.load(Relaxed)
+    }
+
+    fn assign_id(&self) -> u64 {
+        let _ = self.id.compare_exchange(0, unique_id(), Relaxed, Relaxed);
+        self.id()
+    }
+
+    #[inline]
+    fn active(&self) -> Active<'_, U::Address> {
+        let states = States::of(self.id());
+        // SAFETY: only this allocator's guards enter modes under its id, with pointers of these
+        // types. A log stays until its guard leaves the mode, and a stage until its pass does.
+        unsafe {
+            let log = |mode| states.get(mode).cast::<RefCell<Log<U::Address>>>().as_ref();
+            Active {
+                logs: [log(Mode::Record), log(Mode::Validate)],
+                stage: states
+                    .get(Mode::Replay)
+                    .cast::<Stage<U::Address>>()
+                    .as_ref(),
+            }
+        }
+    }
+
+    fn serve(&self, request: Request, zeroed: bool) -> Result<Block<U::Address>, AllocError> {
+        if request.size() == 0 {
+            return Ok(Block::empty(request));
+        }
+        let Active { logs, stage } = self.active();
+        for log in logs.iter().flatten() {
+            log.borrow_mut().reserve(request)?;
+        }
+        let upstream = || {
+            let take = if zeroed {
+                U::allocate_zeroed
+            } else {
+                U::allocate
+            };
+            take(&self.upstream, request).inspect(|_| self.held.add(request.size()))
+        };
+        let block = match stage.map(|stage| (stage, stage.take::<true>(request))) {
+            None => upstream()?,
+            Some((stage, None)) => stage.take_elsewhere::<true>(request, upstream)?,
+            Some((_, Some(block))) => {
+                if let Some(start) = block.address().as_host().filter(|_| zeroed) {
+                    // SAFETY: the block is host memory of that size, and nobody else has it.
+                    unsafe { start.as_ptr().write_bytes(0, request.size() as usize) };
+                }
+                block
+            }
+        };
+        for log in logs.iter().flatten() {
+            log.borrow_mut().allocated(block.address(), request);
+        }
+        self.live.add(request.size());
+        Ok(block)
+    }
+}
+
+// SAFETY: a block is the upstream's, or a stage's as in `Replay`. A stage is kept while it has a
+// live block, and is always called as a shared one.
+unsafe impl<U: Allocator> Allocator for Profiled<U> {
+    type Address = U::Address;
+
+    fn allocate(&self, request: Request) -> Result<Block<U::Address>, AllocError> {
+        self.serve(request, false)
+    }
+
+    fn allocate_zeroed(&self, request: Request) -> Result<Block<U::Address>, AllocError> {
+        if request.size() > 0 && U::Address::dangling(1).as_host().is_none() {
+            return Err(AllocError::new(AllocErrorKind::Unsupported, request));
+        }
+        self.serve(request, true)
+    }
+
+    unsafe fn deallocate(&self, block: Block<U::Address>, request: Request) {
+        if request.size() == 0 {
+            return;
+        }
+        self.live.remove(request.size());
+        let Active { logs, stage } = self.active();
+        for log in logs.iter().flatten() {
+            log.borrow_mut().freed(&block.address());
+        }
+        let planned = stage.is_some_and(|stage| stage.free::<true>(&block, request))
+            || self.free_planned(&block, request);
+        if !planned {
+            self.held.remove(request.size());
+            // SAFETY: the caller's promise; a block that no stage holds is the upstream's.
+            unsafe { self.upstream.deallocate(block, request) }
+        }
+    }
+
+    unsafe fn resize(&self, block: &Block<U::Address>, request: Request, resized: Request) -> bool {
+        // Under a guard the caller must move the block, which is a step that a plan can hold.
+        let done = States::of(self.id()).is_empty()
+            && !self.is_planned(block)
+            // SAFETY: the caller's promise; a block that no stage holds is the upstream's.
+            && unsafe { self.upstream.resize(block, request, resized) };
+        if done {
+            self.live.resize(request.size(), resized.size());
+            self.held.resize(request.size(), resized.size());
+        }
+        done
+    }
+
+    fn stats(&self) -> Stats {
+        let (mut stats, live) = (self.held.stats(), self.live.stats());
+        (stats.live, stats.peak_live) = (live.live, live.peak_live);
+        stats
+    }
+
+    crate::forward_to_upstream!();
+}
+
+impl<U: Allocator> Drop for Profiled<U> {
+    fn drop(&mut self) {
+        for listed in lock(&self.arenas).drain(..) {
+            // SAFETY: an allocator's blocks end with it, and no mode is read under its id again.
+            unsafe { self.destroy(listed) };
+        }
+    }
+}
+
+impl<U: Allocator> fmt::Debug for Profiled<U> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Profiled")
+            .field("stats", &self.stats())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,203 @@
+//! The state of a pass, and the rule that keeps it safe.
+//!
+//! Slot *i* is served only when every block that is due at *i* has been freed. Slots are served
+//! in order, so every block due at or before *i* is gone. The other live blocks are live together
+//! with *i* in the plan, and the verifier has shown that they do not overlap it.
+#![forbid(unsafe_code)]
+
+use std::alloc::System;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use alloc_core::{Address, AllocError, AllocErrorKind, Block, Request};
+
+use super::table::{Slot, Table};
+use super::{PassReport, ReplayError};
+use crate::sync::{AtomicU64, Cell};
+use crate::{Mismatch, MismatchKind};
+
+/// One thread at a time, the *owner*, may call the methods that do not say "any thread".
+#[derive(Debug)]
+pub(crate) struct Cursor<A> {
+    /// Empty while there is no plan.
+    slots: Table<A>,
+    next: Cell<usize>,
+    /// `next` is served only below this, which is zero unless a pass is following the plan.
+    end: Cell<usize>,
+    /// Bytes handed out, less those that the owner has freed. Only the owner writes it. It wraps.
+    handed_out: AtomicU64,
+    freed_by_others: AtomicU64,
+    /// `Some` during a pass.
+    report: Cell<Option<PassReport>>,
+    pub(crate) strict: bool,
+}
+
+impl<A: Address> Cursor<A> {
+    pub(super) fn new() -> Self {
+        Self {
+            slots: Table::new_in(System),
+            next: Cell::new(0),
+            end: Cell::new(0),
+            handed_out: AtomicU64::new(0),
+            freed_by_others: AtomicU64::new(0),
+            report: Cell::new(None),
+            strict: false,
+        }
+    }
+
+    /// Returns the old table. No block may be live, and no pass running.
+    pub(super) fn set_table(&mut self, slots: Table<A>) -> Table<A> {
+        std::mem::replace(&mut self.slots, slots)
+    }
+
+    /// The bytes of the live blocks. Any thread may ask; it can be too high while others work.
+    #[inline(always)]
+    pub(crate) fn live(&self) -> u64 {
+        // In this order, so that every free that is seen has its allocation seen too.
+        let freed = self.freed_by_others.load(Acquire);
+        self.handed_out.load(Relaxed).wrapping_sub(freed)
+    }
+
+    pub(super) fn begin(&self) -> Result<(), ReplayError> {
+        let steps = self.slots.len().checked_sub(1).ok_or(ReplayError::NoPlan)?;
+        let mut report = PassReport::default();
+        match self.live() {
+            0 => {
+                self.next.set(0);
+                self.end.set(steps);
+            }
+            bytes if self.strict => return Err(ReplayError::InUse { bytes }),
+            _ => {
+                report.mismatch = Some(Mismatch {
+                    index: 0,
+                    kind: MismatchKind::LateFree,
+                })
+            }
+        }
+        self.report.set(Some(report));
+        Ok(())
+    }
+
+    pub(super) fn finish(&self) -> PassReport {
+        let mut report = self.report.take().unwrap_or_default();
+        let (index, kind) = (self.next.get(), MismatchKind::Missing);
+        if index < self.end.replace(0) {
+            report.mismatch.get_or_insert(Mismatch { index, kind });
+        }
+        report.outstanding = self.live();
+        report
+    }
+
+    /// The next planned block, if it serves `request` and its bytes are clear.
+    #[inline(always)]
+    pub(super) fn take(&self, request: Request) -> Option<Block<A>> {
+        let index = self.next.get();
+        if index >= self.end.get() {
+            return None;
+        }
+        let slot = self.slots.get(index)?;
+        // The subtraction wraps, which refuses a request for no bytes in the same comparison.
+        let fits = request.size().wrapping_sub(1) < slot.size
+            && request.alignment_log2() <= slot.alignment_log2;
+        if !fits || !is_clear(slot) {
+            return None;
+        }
+        let block = Block::new(slot.address, index);
+        let pending = &self.slots.get(slot.due as usize)?.pending;
+        pending.set(pending.get().wrapping_add(1));
+        self.next.set(index + 1);
+        self.count(request.size());
+        Some(block)
+    }
+
+    #[inline(always)]
+    fn count(&self, bytes: u64) {
+        self.handed_out
+            .store(self.handed_out.load(Relaxed).wrapping_add(bytes), Relaxed);
+    }
+
+    /// Serves a request for some bytes that [`take`](Self::take) has refused.
+    pub(super) fn take_elsewhere(
+        &self,
+        request: Request,
+        upstream: impl FnOnce() -> Result<Block<A>, AllocError>,
+    ) -> Result<Block<A>, AllocError> {
+        let Some(mut report) = self.report.get() else {
+            return upstream();
+        };
+        let index = self.next.get();
+        let kind = match self.slots.get(index).filter(|_| index < self.end.get()) {
+            Some(slot) if slot.size == 0 && is_clear(slot) => {
+                return upstream().inspect(|_| self.next.set(index + 1));
+            }
+            Some(slot) => refusal(slot, request),
+            None => MismatchKind::Extra,
+        };
+        report.mismatch.get_or_insert(Mismatch { index, kind });
+        if self.strict {
+            self.report.set(Some(report));
+            return Err(AllocError::new(AllocErrorKind::Unexpected, request));
+        }
+        let block = upstream()?;
+        report.fallbacks += 1;
+        self.report.set(Some(report));
+        self.end.set(0);
+        Ok(block)
+    }
+
+    /// The slot at which a live block is due, if it is a planned one. Any thread may ask.
+    #[inline(always)]
+    pub(super) fn due(&self, block: &Block<A>) -> Option<Due<'_, A>> {
+        // An upstream's token may be any number, but its address cannot be one of ours.
+        let slot = self.slots.get(block.token())?;
+        if slot.address != block.address() || slot.size == 0 {
+            return None;
+        }
+        Some(Due {
+            cursor: self,
+            slot: self.slots.get(slot.due as usize)?,
+        })
+    }
+}
+
+#[inline(always)]
+fn is_clear<A>(slot: &Slot<A>) -> bool {
+    slot.foreign.load(Acquire) == slot.pending.get()
+}
+
+fn refusal<A>(slot: &Slot<A>, request: Request) -> MismatchKind {
+    if slot.size > 0 && request.size() > slot.size {
+        MismatchKind::Size {
+            expected: slot.size,
+            found: request.size(),
+        }
+    } else if slot.size > 0 && request.alignment_log2() > slot.alignment_log2 {
+        MismatchKind::Alignment {
+            expected: 1 << slot.alignment_log2,
+            found: request.alignment(),
+        }
+    } else {
+        MismatchKind::LateFree
+    }
+}
+
+/// The counter that one block's free must lower.
+pub(super) struct Due<'a, A> {
+    cursor: &'a Cursor<A>,
+    slot: &'a Slot<A>,
+}
+
+impl<A: Address> Due<'_, A> {
+    #[inline(always)]
+    pub(super) fn free_as_owner(self, bytes: u64) {
+        self.slot
+            .pending
+            .set(self.slot.pending.get().wrapping_sub(1));
+        self.cursor.count(bytes.wrapping_neg());
+    }
+
+    /// Any thread may call this. Both counters publish the block's last use to its next tenant.
+    pub(super) fn free_as_other(self, bytes: u64) {
+        self.slot.foreign.fetch_add(1, Release);
+        self.cursor.freed_by_others.fetch_add(bytes, Release);
+    }
+}

@@ -1,0 +1,178 @@
+//! Recording, validating and replaying through the thread's guards.
+
+mod support;
+
+use std::{mem, thread};
+
+use alloc_core::{AllocErrorKind, Allocator, Buffer, Host, InitBuffer};
+use alloc_profiling::{MismatchKind, Mode, Plan, Planner, Profiled, ReplayError};
+use support::{bytes, network};
+
+fn plan_of<T>(memory: &Profiled<Host>, run: impl FnOnce() -> T) -> Plan {
+    let recording = memory.record().unwrap();
+    drop(run());
+    Planner::new().plan(&recording.finish()).unwrap()
+}
+
+fn one_buffer(memory: &Profiled<Host>, size: u64) -> Plan {
+    plan_of(memory, || Buffer::new(memory, bytes(size)))
+}
+
+#[test]
+fn the_recorded_control_flow_validates_and_replays_at_the_same_addresses() {
+    let memory = Profiled::new(Host::new());
+    let (expected, _) = network(&memory, true).unwrap();
+    let plan = plan_of(&memory, || network(&memory, true));
+
+    let validation = memory.validate(plan.trace()).unwrap();
+    network(&memory, true).unwrap();
+    assert_eq!(validation.finish(), Ok(()));
+
+    let arena = memory.strict_arena(&plan).unwrap();
+    let calls = memory.upstream().stats().upstream_calls;
+    let runs = [(); 3].map(|()| {
+        let pass = arena.begin().unwrap();
+        let run = network(&memory, true).unwrap();
+        assert_eq!(pass.finish().mismatch(), None);
+        run
+    });
+    assert!(runs.iter().all(|run| *run == (expected, runs[0].1.clone())));
+    assert_eq!(memory.upstream().stats().upstream_calls, calls);
+}
+
+#[test]
+fn another_branch_fails_validation_and_strict_replay_and_falls_back_otherwise() {
+    let memory = Profiled::new(Host::new());
+    let (expected, _) = network(&memory, true).unwrap();
+    let plan = plan_of(&memory, || network(&memory, false));
+
+    let validation = memory.validate(plan.trace()).unwrap();
+    network(&memory, true).unwrap();
+    assert_eq!(
+        validation.finish().unwrap_err().to_string(),
+        "allocation 0 is freed before allocation 5, but should be freed before allocation 2"
+    );
+
+    let strict = memory.strict_arena(&plan).unwrap();
+    let pass = strict.begin().unwrap();
+    assert_eq!(
+        network(&memory, true).unwrap_err().kind(),
+        AllocErrorKind::Unexpected
+    );
+    let mismatch = pass.finish().mismatch().unwrap();
+    assert_eq!((mismatch.index, mismatch.kind), (2, MismatchKind::LateFree));
+
+    let lenient = memory.arena(&plan).unwrap();
+    let pass = lenient.begin().unwrap();
+    assert_eq!(network(&memory, true).unwrap().0, expected);
+    assert_eq!(pass.finish().fallbacks(), 3);
+}
+
+#[test]
+fn a_guard_cannot_nest_in_its_like_but_can_in_others() {
+    let (memory, other) = (Profiled::new(Host::new()), Profiled::new(Host::new()));
+    let plan = one_buffer(&memory, 64);
+    let arenas = [(); 2].map(|()| memory.arena(&plan).unwrap());
+    let modes = || [Mode::Record, Mode::Validate, Mode::Replay].map(|mode| memory.is_in(mode));
+
+    let pass = arenas[0].begin().unwrap();
+    assert_eq!(modes(), [false, false, true]);
+    let (recording, validation) = (
+        memory.record().unwrap(),
+        memory.validate(plan.trace()).unwrap(),
+    );
+    assert_eq!(memory.record().unwrap_err().0, Mode::Record);
+    assert_eq!(memory.validate(plan.trace()).unwrap_err().0, Mode::Validate);
+    assert_eq!(arenas[1].begin().unwrap_err(), ReplayError::PassRunning);
+    assert_eq!(modes(), [true; 3]);
+    assert_eq!(
+        thread::scope(|scope| scope.spawn(modes).join().unwrap()),
+        [false; 3]
+    );
+
+    let unrelated = other.record().unwrap();
+    drop(Buffer::new(&memory, bytes(64)));
+    assert_eq!(pass.finish().mismatch(), None);
+    assert_eq!(
+        (&recording.finish(), validation.finish()),
+        (plan.trace(), Ok(()))
+    );
+    assert_eq!(unrelated.finish().allocations(), []);
+    assert_eq!(modes(), [false; 3]);
+}
+
+#[test]
+fn a_buffer_outlives_its_guard_and_its_arena_and_is_freed_on_another_thread() {
+    let memory = Profiled::new(Host::new());
+    let arena = memory.arena(&one_buffer(&memory, 640)).unwrap();
+    let pass = arena.begin().unwrap();
+    let buffer = Buffer::new(&memory, bytes(600)).unwrap().fill(7u8).unwrap();
+    assert_eq!(pass.finish().outstanding(), 600);
+    drop(arena);
+    assert_eq!(memory.upstream().stats().live, 640);
+    thread::scope(|scope| {
+        scope
+            .spawn(move || assert_eq!(*buffer, [7; 600]))
+            .join()
+            .unwrap()
+    });
+    assert_eq!(memory.upstream().stats().live, 0);
+}
+
+#[test]
+fn threads_replay_side_by_side_from_their_own_arenas() {
+    let memory = Profiled::new(Host::new());
+    let (expected, _) = network(&memory, true).unwrap();
+    let plan = plan_of(&memory, || network(&memory, true));
+    let work = || {
+        let arena = memory.strict_arena(&plan).unwrap();
+        for _ in 0..50 {
+            let _pass = arena.begin().unwrap();
+            assert_eq!(network(&memory, true).unwrap().0, expected);
+        }
+    };
+    thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(work))));
+    assert_eq!(memory.stats().reserved, 0);
+}
+
+#[test]
+fn an_arena_changes_its_plan_only_while_idle_and_zeroes_reused_bytes() {
+    let memory = Profiled::new(Host::new());
+    let (small, large) = (one_buffer(&memory, 64), one_buffer(&memory, 256));
+    let mut arena = memory.strict_arena(&large).unwrap();
+    let pass = arena.begin().unwrap();
+    let dirty = Buffer::new(&memory, bytes(256)).unwrap().fill(9u8).unwrap();
+    let address = dirty.as_buffer().address();
+    drop(pass);
+    assert_eq!(
+        arena.set_plan(&small),
+        Err(ReplayError::InUse { bytes: 256 })
+    );
+    drop(dirty);
+    arena.set_plan(&small).unwrap();
+    let _pass = arena.begin().unwrap();
+    let clean = InitBuffer::zeroed(&memory, bytes(64)).unwrap();
+    assert_eq!(
+        (clean.as_buffer().address(), &*clean),
+        (address, &[0; 64][..])
+    );
+}
+
+#[test]
+fn forgotten_guards_only_leak() {
+    let host = Host::new();
+    let plan = one_buffer(&Profiled::new(Host::new()), 64);
+    let memory = Profiled::new(&host);
+    let arena = memory.arena(&plan).unwrap();
+    mem::forget((arena.begin(), memory.record()));
+    drop(arena);
+    let moved = Box::new(memory);
+    assert_eq!(
+        *Buffer::new(&moved, bytes(64)).unwrap().fill(1u8).unwrap(),
+        [1; 64]
+    );
+    assert_eq!(host.stats().upstream_calls, 1);
+    drop(moved);
+    assert_eq!(host.stats().live, 0);
+    assert!(!Profiled::new(&host).is_in(Mode::Replay));
+}

@@ -1,0 +1,117 @@
+//! Models of replay against frees from other threads.
+#![cfg(tensor_alloc_loom)]
+
+use std::sync::Arc;
+
+use alloc_core::{Allocator, Buffer, Host, HostAddress, Request};
+use alloc_profiling::{Allocation, Placement, Plan, Profiled, Replay, SharedReplay, Trace};
+use loom::cell::UnsafeCell;
+use loom::thread;
+
+/// `buffers` buffers that follow each other in the same 64 bytes.
+fn plan(buffers: u64) -> Plan {
+    let rows = (0..buffers).map(|i| Allocation::new(i.to_string(), i..i + 1, 64));
+    let places = vec![Some(Placement::default()); buffers as usize];
+    Plan::new(Trace::new(rows.collect()).unwrap(), 64, places).unwrap()
+}
+
+fn shared(buffers: u64) -> Arc<SharedReplay<Host>> {
+    Arc::new(
+        Replay::new(Host::new(), &plan(buffers))
+            .unwrap()
+            .into_shared(),
+    )
+}
+
+fn take<A: Allocator>(allocator: &Arc<A>) -> Buffer<Arc<A>> {
+    Buffer::new(allocator.clone(), Request::new(64, 64).unwrap()).unwrap()
+}
+
+/// Stands in for the arena's bytes, so that loom sees two tenants race.
+struct Bytes(HostAddress, UnsafeCell<()>);
+
+// SAFETY: the cell holds no data, and loom fails the model on a race.
+unsafe impl Sync for Bytes {}
+
+impl Bytes {
+    fn write_and_free(&self, buffer: Buffer<impl Allocator<Address = HostAddress>>) {
+        if buffer.address() == self.0 {
+            self.1.with_mut(|_| ());
+        }
+    }
+}
+
+/// Takes a planned buffer, and has another thread write and free it.
+fn hand_over<A>(allocator: &Arc<A>) -> (Arc<Bytes>, thread::JoinHandle<()>)
+where
+    A: Allocator<Address = HostAddress> + Send + Sync + 'static,
+{
+    let buffer = take(allocator);
+    let bytes = Arc::new(Bytes(buffer.address(), UnsafeCell::new(())));
+    let theirs = bytes.clone();
+    (bytes, thread::spawn(move || theirs.write_and_free(buffer)))
+}
+
+#[test]
+fn a_foreign_free_races_the_next_tenant() {
+    loom::model(|| {
+        let replay = shared(2);
+        let pass = replay.begin().unwrap();
+        let (bytes, other) = hand_over(&replay);
+        let next = take(&replay);
+        let reused = next.address() == bytes.0;
+        bytes.write_and_free(next);
+        assert_eq!(pass.finish().fallbacks(), u64::from(!reused));
+        other.join().unwrap();
+        assert_eq!(replay.stats().live, 0);
+    });
+}
+
+#[test]
+fn a_buffer_that_outlives_its_pass_races_the_next_pass() {
+    loom::model(|| {
+        let replay = shared(1);
+        let pass = replay.begin().unwrap();
+        let (bytes, other) = hand_over(&replay);
+        drop(pass);
+        let pass = replay.begin().unwrap();
+        bytes.write_and_free(take(&replay));
+        drop(pass);
+        other.join().unwrap();
+        let pass = replay.begin().unwrap();
+        assert_eq!(take(&replay).address(), bytes.0);
+        assert_eq!(pass.finish().fallbacks(), 0);
+    });
+}
+
+#[test]
+fn two_threads_race_to_begin() {
+    loom::model(|| {
+        let replay = shared(1);
+        let address = replay.begin().map(|_pass| take(&replay).address()).unwrap();
+        let bytes = Arc::new(Bytes(address, UnsafeCell::new(())));
+        let run = move || {
+            replay
+                .begin()
+                .map(|_pass| bytes.write_and_free(take(&replay)))
+                .is_ok()
+        };
+        let other = thread::spawn(run.clone());
+        assert!(run() | other.join().unwrap());
+    });
+}
+
+#[test]
+fn the_last_free_races_the_guard_and_the_arena() {
+    loom::model(|| {
+        let profiled = Arc::new(Profiled::new(Host::new()));
+        let arena = profiled.arena(&plan(2)).unwrap();
+        let pass = arena.begin().unwrap();
+        let (bytes, other) = hand_over(&profiled);
+        bytes.write_and_free(take(&profiled));
+        drop(pass);
+        drop(arena);
+        other.join().unwrap();
+        assert_eq!(profiled.upstream().stats().live, 0);
+    });
+}
