@@ -7,6 +7,8 @@ mod project;
 mod python;
 mod test;
 
+use std::process::ExitCode;
+
 use clap::Parser;
 
 use crate::project::Project;
@@ -23,8 +25,15 @@ enum Task {
     Bench(bench::Options),
 }
 
-fn main() -> anyhow::Result<()> {
-    let task = Task::parse();
+fn main() -> ExitCode {
+    let Err(error) = run(Task::parse()) else {
+        return ExitCode::SUCCESS;
+    };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run(task: Task) -> anyhow::Result<()> {
     let mut project = Project::open()?;
     match task {
         Task::Test => test::run(&mut project)?,
