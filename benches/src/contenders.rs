@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System, handle_alloc_error};
 use std::hint::black_box;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use mimalloc::MiMalloc;
 use snmalloc_rs::SnMalloc;
 
@@ -62,9 +62,7 @@ pub const CONTENDERS: &[Contender] = &[
     Contender::new("mimalloc", Kind::Malloc, |session| {
         malloc(session, MiMalloc)
     }),
-    Contender::new("snmalloc", Kind::Malloc, |session| {
-        malloc(session, SnMalloc)
-    }),
+    Contender::new("snmalloc", Kind::Malloc, snmalloc),
 ];
 
 fn empty_loop(session: Session) -> Result<()> {
@@ -81,6 +79,15 @@ fn empty_loop(session: Session) -> Result<()> {
         driver.pass(|size| Nothing(black_box(size)));
         Ok(())
     })
+}
+
+fn snmalloc(session: Session) -> Result<()> {
+    let assertions_off = option_env!("CXXFLAGS").is_some_and(|flags| flags.contains("-DNDEBUG"));
+    ensure!(
+        assertions_off || cfg!(debug_assertions),
+        "snmalloc is slowed by its assertions: use `cargo xtask bench`, or set CXXFLAGS=-DNDEBUG"
+    );
+    malloc(session, SnMalloc)
 }
 
 /// A malloc's counterpart of a `Buffer`.

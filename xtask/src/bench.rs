@@ -38,6 +38,9 @@ pub(crate) fn run(project: &Project, options: &Options) -> Result<()> {
         Suite::Traces => cmd!(shell, "cargo run --release {BENCHES...} --"),
         Suite::Criterion => cmd!(shell, "cargo bench {BENCHES...} --bench passes --"),
     };
+    // snmalloc's `cc` build keeps its assertions unless it is told otherwise.
+    let flags = shell.var("CXXFLAGS").unwrap_or_default();
+    command = command.env("CXXFLAGS", format!("{flags} -DNDEBUG").trim_start());
     if let Some(folder) = &options.traces {
         ensure!(folder.is_dir(), "{} is not a folder", folder.display());
         command = command.env("TENSOR_ALLOC_TRACES", path::absolute(folder)?);
