@@ -4,6 +4,7 @@ mod failure;
 mod input;
 mod output;
 mod plan;
+mod replay;
 mod size;
 mod summary;
 mod verify;
@@ -16,19 +17,22 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "tensor-alloc", version)]
 #[command(
-    after_help = "Exit status: 0 done; 1 does not fit, or invalid plan; 2 bad usage or unreadable input."
+    after_help = "Exit status: 0 done; 1 does not fit, invalid plan, or out of memory; 2 bad usage or unreadable input."
 )]
 enum Command {
     /// Give each buffer of a trace an offset, in as little memory as can be found
     Plan(plan::Options),
     /// Check that a plan's buffers are aligned and never overlap
     Verify(verify::Options),
+    /// Run a trace through an allocator, and report its memory and speed
+    Replay(replay::Options),
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Plan(options) => plan::run(&options),
         Command::Verify(options) => verify::run(&options),
+        Command::Replay(options) => replay::run(&options),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

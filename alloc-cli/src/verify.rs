@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use alloc_profiling::Plan;
+use alloc_profiling::{InvalidPlan, Plan};
 use serde::Serialize;
 
 use crate::failure::Failure;
@@ -61,13 +61,15 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
 
 fn verify(options: &Options) -> Result<Summary, Failure> {
     let input = &options.plan;
-    let mut plan = input.plan()?;
-    if let Some(alignment) = options
-        .align
-        .filter(|&alignment| alignment > plan.alignment())
-    {
-        plan = Plan::new(plan.trace().clone(), alignment, plan.placements().to_vec())
-            .map_err(|error| Failure::rejected(input, format_args!("invalid plan: {error}")))?;
-    }
+    let plan = aligned_to(&input.plan()?, options.align.unwrap_or(1))
+        .map_err(|error| Failure::rejected(input, format_args!("invalid plan: {error}")))?;
     Summary::new(&plan, options.capacity, input)
+}
+
+/// The same offsets as a plan of at least `alignment`.
+pub(crate) fn aligned_to(plan: &Plan, alignment: u64) -> Result<Plan, InvalidPlan> {
+    if alignment <= plan.alignment() {
+        return Ok(plan.clone());
+    }
+    Plan::new(plan.trace().clone(), alignment, plan.placements().to_vec())
 }

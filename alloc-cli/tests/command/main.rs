@@ -1,6 +1,7 @@
 //! The command, run as a user runs it.
 
 mod plan;
+mod replay;
 mod verify;
 
 use std::fs::{self, File};
@@ -66,7 +67,7 @@ impl Outcome {
 #[test]
 fn bad_input_is_told_with_file_line_and_cause() {
     let folder = Folder::new("id,lower,upper,size,offset\na,0,2,100,0\nb,1,3,big,100\n");
-    for command in ["plan", "verify"] {
+    for command in ["plan", "verify", "replay --allocator plan"] {
         let outcome = folder.run(&format!("{command} trace.csv --json"), 2);
         outcome.complains("error: trace.csv: line 3: `size` is \"big\"");
         assert_eq!(outcome.stdout, "");
@@ -90,6 +91,9 @@ fn bad_usage_is_told() {
         ("plan trace.csv -o plan.txt", ".csv or .json"),
         ("plan trace.csv -o absent/plan.csv", "cannot save the plan"),
         ("plan trace.csv -o - --json", "standard output"),
+        ("replay trace.csv", "--allocator"),
+        ("replay trace.csv --allocator plan --passes 0", "--passes"),
+        ("replay - --allocator plan --plan -", "standard input"),
         ("verify trace.csv", "no `offset` column"),
     ] {
         folder.run(arguments, 2).complains(cause);

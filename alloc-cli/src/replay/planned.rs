@@ -1,0 +1,56 @@
+//! `--allocator plan`.
+
+use alloc_core::Allocator;
+use alloc_profiling::{Plan, Planner, Replay, ReplayError, Trace};
+
+use super::Options;
+use super::script::Subject;
+use crate::failure::Failure;
+use crate::input::Input;
+use crate::{output, verify};
+
+/// Plans the trace, or loads `--plan`, and takes the arena from `upstream`.
+pub(super) fn new<U: Allocator>(
+    upstream: U,
+    trace: &Trace,
+    options: &Options,
+) -> Result<Replay<U>, Failure> {
+    let alignment = options.align.max(upstream.properties().min_alignment());
+    let plan = match &options.plan {
+        Some(input) => load(input, alignment)?,
+        None => Planner::new()
+            .alignment(alignment)
+            .plan(trace)
+            .map_err(|error| Failure::unusable(&options.trace, error))?,
+    };
+    let source = options.plan.as_ref().unwrap_or(&options.trace);
+    Replay::new(upstream, &plan).map_err(|error| match error {
+        ReplayError::Memory(cause) => {
+            Failure::rejected(source, format_args!("no memory for the arena: {cause}"))
+        }
+        _ => Failure::rejected(source, error),
+    })
+}
+
+/// A plan that was made for a lower alignment serves a higher one if its offsets allow.
+fn load(input: &Input, alignment: u64) -> Result<Plan, Failure> {
+    let plan = input.plan()?;
+    Ok(
+        verify::aligned_to(&plan, alignment).unwrap_or_else(|cause| {
+            output::note(format_args!(
+                "warning: {input}: {cause}; plan with --align {alignment} to avoid fallbacks\n"
+            ));
+            plan
+        }),
+    )
+}
+
+impl<U: Allocator> Subject for Replay<U> {
+    fn pass(&self, body: impl FnOnce() -> Result<(), Failure>) -> Result<u64, Failure> {
+        let pass = self
+            .begin()
+            .map_err(|error| Failure::rejected("cannot begin a pass", error))?;
+        body()?;
+        Ok(pass.finish().fallbacks())
+    }
+}

@@ -1,0 +1,48 @@
+//! The figures of a replay.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::size::Bytes;
+
+#[derive(Serialize)]
+pub(super) struct Report {
+    /// In one pass.
+    pub(super) allocations: usize,
+    pub(super) peak_live: u64,
+    pub(super) peak_reserved: u64,
+    /// One count for each pass.
+    pub(super) upstream_calls: Vec<u64>,
+    /// In all passes together.
+    pub(super) fallbacks: u64,
+    /// With its free, in the fastest pass.
+    pub(super) ns_per_allocation: f64,
+    pub(super) checked: bool,
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(formatter, "allocations     {} a pass", self.allocations)?;
+        writeln!(formatter, "passes          {}", self.upstream_calls.len())?;
+        writeln!(formatter, "peak live       {}", Bytes(self.peak_live))?;
+        writeln!(formatter, "peak reserved   {}", Bytes(self.peak_reserved))?;
+        if let [first, later @ ..] = &self.upstream_calls[..] {
+            let later: u64 = later.iter().sum();
+            writeln!(
+                formatter,
+                "upstream calls  {first} in the first pass, {later} after"
+            )?;
+        }
+        writeln!(formatter, "fallbacks       {}", self.fallbacks)?;
+        write!(
+            formatter,
+            "time            {:.1} ns an allocation",
+            self.ns_per_allocation
+        )?;
+        if self.checked {
+            write!(formatter, ", with the check\ncheck           passed")?;
+        }
+        writeln!(formatter)
+    }
+}
