@@ -1,13 +1,40 @@
 //! Finds a low [`Plan`] for a [`Trace`].
 #![forbid(unsafe_code)]
 
+mod climb;
 mod error;
+mod fit;
+mod input;
+mod order;
+mod problem;
+mod race;
+mod skyline;
+mod solve;
+mod split;
 
 pub use error::PlanError;
 
-use crate::{Placement, Plan, Trace};
+use crate::{Plan, Trace};
+use input::Input;
 
 /// Gives each buffer of a trace an offset, and keeps the highest end low.
+///
+/// It tries several heuristics, improves the best results for a fixed amount of work, and stops
+/// early at the [lower bound](Trace::peak). The plan depends only on the trace and the alignment,
+/// never on the machine or the number of threads.
+///
+/// ```
+/// use alloc_profiling::{Allocation, Planner, Trace};
+///
+/// let trace = Trace::new(vec![
+///     Allocation::new("input", 0..2, 1000),
+///     Allocation::new("hidden", 1..3, 4000),
+///     Allocation::new("output", 2..4, 1000),
+/// ])?;
+/// let plan = Planner::new().alignment(64).plan(&trace)?;
+/// assert_eq!(plan.height(), 1024 + 4032);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Planner {
@@ -42,43 +69,16 @@ impl Planner {
         self
     }
 
-    /// Plans every buffer that does not escape.
+    /// Plans every buffer that does not escape, with its own alignment and its pin.
+    ///
+    /// A buffer with no bytes or an empty lifetime goes to offset 0, unless it is pinned.
     pub fn plan(&self, trace: &Trace) -> Result<Plan, PlanError> {
-        trace.peak(self.alignment)?;
-        let buffers = trace.allocations();
-        let mut order: Vec<usize> = (0..buffers.len())
-            .filter(|&i| !buffers[i].escapes)
-            .collect();
-        order.sort_by_key(|&i| (buffers[i].pinned.is_none(), !buffers[i].size));
-        let mut placements = vec![None; buffers.len()];
-        let mut placed: Vec<(u64, usize)> = Vec::new();
-        for index in order {
-            let buffer = &buffers[index];
-            let mut offset = buffer.pinned.unwrap_or(0);
-            for &(start, other) in &placed {
-                let other = &buffers[other];
-                if buffer.pinned.is_some()
-                    || !buffer.takes_room()
-                    || start >= offset.saturating_add(buffer.size)
-                {
-                    break;
-                }
-                if other.lower < buffer.upper && buffer.lower < other.upper {
-                    let above = start
-                        .saturating_add(other.size)
-                        .checked_next_multiple_of(self.alignment.max(buffer.alignment));
-                    offset = offset.max(above.ok_or_else(|| PlanError::Overflow {
-                        index,
-                        id: buffer.id.clone(),
-                    })?);
-                }
-            }
-            placed.insert(
-                placed.partition_point(|&(start, _)| start <= offset),
-                (offset, index),
-            );
-            placements[index] = Some(Placement { chunk: 0, offset });
-        }
-        Plan::new(trace.clone(), self.alignment, placements).map_err(PlanError::Invalid)
+        let input = Input::new(trace, self.alignment)?;
+        let threads = match self.threads {
+            0 => std::thread::available_parallelism().map_or(1, usize::from),
+            threads => threads,
+        };
+        let offsets = solve::solve(&input.items, input.lower_bound, threads);
+        input.into_plan(offsets)
     }
 }

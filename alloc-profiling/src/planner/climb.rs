@@ -1,0 +1,227 @@
+//! Hill climbing on the order of first fit, in windows of time around the highest item.
+
+use std::ops::Range;
+
+use super::fit::{Fitter, Gap};
+use super::order::Order;
+use super::problem::{Item, Packing, Problem};
+
+/// A window is given up after this many orders in a row that gain nothing.
+const PATIENCE: u32 = 16;
+/// The work of putting one item into a window, in the units of [`Fitter::work`].
+const WINDOW_WORK_PER_ITEM: u64 = 64;
+
+/// SplitMix64. Plans must not change with the version of a dependency.
+struct Random(u64);
+
+impl Random {
+    fn below(&mut self, bound: usize) -> usize {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mut bits = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        ((u128::from(bits ^ bits >> 31) * bound as u128) >> 64) as usize
+    }
+}
+
+/// The items that are live in some sections. Those that reach outside are pinned where they lie.
+struct Window {
+    problem: Problem,
+    members: Vec<usize>,
+    packing: Packing,
+}
+
+impl Window {
+    fn new(whole: &Problem, offsets: &[u64], sections: Range<u32>) -> Self {
+        let (mut items, mut members) = (Vec::new(), Vec::new());
+        for (index, item) in whole.items.iter().enumerate() {
+            let (first, end) = (item.first.max(sections.start), item.end.min(sections.end));
+            if first < end {
+                let inside = (first, end) == (item.first, item.end);
+                let pinned = if inside {
+                    item.pinned
+                } else {
+                    Some(offsets[index])
+                };
+                items.push(Item {
+                    first,
+                    end,
+                    pinned,
+                    ..*item
+                });
+                members.push(index);
+            }
+        }
+        let problem = Problem::new(items);
+        let packing = Packing::new(
+            &problem,
+            members.iter().map(|&index| offsets[index]).collect(),
+        );
+        Self {
+            problem,
+            members,
+            packing,
+        }
+    }
+}
+
+/// How far the movable items reach above a target. Lower is better.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Excess {
+    highest: u64,
+    /// Lets one of several equal peaks come down before the others.
+    total: u64,
+}
+
+impl Excess {
+    fn of(problem: &Problem, packing: &Packing, target: u64) -> Self {
+        problem.movable().fold(Self::default(), |sum, index| {
+            let excess = problem.items[index]
+                .top(packing.offsets[index])
+                .saturating_sub(target);
+            Self {
+                highest: sum.highest.max(excess),
+                total: sum.total.saturating_add(excess),
+            }
+        })
+    }
+}
+
+/// An order, and what first fit made of it.
+struct Step {
+    order: Vec<usize>,
+    packing: Packing,
+    score: Excess,
+}
+
+/// One seeded search for a packing no higher than `target`.
+pub(super) struct Climber<'a> {
+    target: u64,
+    work_left: u64,
+    random: Random,
+    proceed: &'a dyn Fn() -> bool,
+}
+
+impl<'a> Climber<'a> {
+    pub(super) fn new(target: u64, work: u64, seed: u64, proceed: &'a dyn Fn() -> bool) -> Self {
+        Self {
+            target,
+            work_left: work,
+            random: Random(seed),
+            proceed,
+        }
+    }
+
+    /// Returns a packing that is no higher than `start`.
+    pub(super) fn climb(mut self, problem: &Problem, start: &Packing) -> Packing {
+        let mut offsets = start.offsets.clone();
+        let mut failures = 0;
+        while self.work_left > 0 && (self.proceed)() {
+            let top = |index: usize| problem.items[index].top(offsets[index]);
+            let highest = problem.movable().max_by_key(|&index| top(index));
+            let Some(highest) = highest.filter(|&index| top(index) > self.target) else {
+                break;
+            };
+            let height = top(highest);
+            let sections = self.around(&problem.items[highest], problem.sections, failures);
+            let mut window = Window::new(problem, &offsets, sections);
+            self.spend(
+                problem.items.len() as u64 + WINDOW_WORK_PER_ITEM * window.members.len() as u64,
+            );
+            self.improve(&mut window);
+            for (&index, &offset) in window.members.iter().zip(&window.packing.offsets) {
+                offsets[index] = offset;
+            }
+            failures = if window.packing.height < height {
+                0
+            } else {
+                failures + 1
+            };
+        }
+        Packing::new(problem, offsets)
+    }
+
+    fn spend(&mut self, work: u64) {
+        self.work_left = self.work_left.saturating_sub(work);
+    }
+
+    /// The item's sections and a random margin, which may be wider after each failure.
+    fn around(&mut self, item: &Item, sections: u32, failures: u32) -> Range<u32> {
+        let scales = (3 + failures).min(sections.ilog2() + 2);
+        let reach = 2 << self.random.below(scales as usize);
+        let [before, after] = [(); 2].map(|()| self.random.below(reach) as u32);
+        item.first.saturating_sub(before)..item.end.saturating_add(after).min(sections)
+    }
+
+    /// Climbs from one order of the window, and keeps the last packing that is no worse.
+    fn improve(&mut self, window: &mut Window) {
+        let Window {
+            problem, packing, ..
+        } = window;
+        let mut best = Excess::of(problem, packing, self.target);
+        // Half of the climbs start afresh, to leave a local optimum.
+        let mut order = match Order::ALL.get(self.random.below(2 * Order::ALL.len())) {
+            Some(order) => order.of(problem),
+            None => packing.order(problem),
+        };
+        let change = [Self::promote, Self::shake][self.random.below(2)];
+        let mut fitter = Fitter::new(problem);
+        let mut foothold = None::<Step>;
+        let mut failures = 0;
+        while failures < PATIENCE {
+            let proceed = |work| work < self.work_left && (self.proceed)();
+            let Some(trial) = fitter.pack(&order, Gap::Lowest, proceed) else {
+                break;
+            };
+            let score = Excess::of(problem, &trial, self.target);
+            failures = if score < best { 0 } else { failures + 1 };
+            if score <= best {
+                best = score;
+                packing.clone_from(&trial);
+            }
+            if score.highest == 0 {
+                break;
+            }
+            foothold.take_if(|step| score <= step.score);
+            let step = foothold.get_or_insert(Step {
+                order,
+                packing: trial,
+                score,
+            });
+            order = change(self, problem, step);
+        }
+        self.spend(fitter.work());
+    }
+
+    /// Moves items that ended above the target to earlier places in the order.
+    fn promote(&mut self, problem: &Problem, step: &Step) -> Vec<usize> {
+        let line = self.target + step.score.highest / 4 * self.random.below(4) as u64;
+        let mut keyed = Vec::with_capacity(step.order.len());
+        for (place, &index) in step.order.iter().enumerate() {
+            let above = problem.items[index].top(step.packing.offsets[index]) > line;
+            let key = if above {
+                2 * self.random.below(place + 1)
+            } else {
+                2 * place + 1
+            };
+            keyed.push((key, index));
+        }
+        keyed.sort_by_key(|&(key, _)| key);
+        keyed.into_iter().map(|(_, index)| index).collect()
+    }
+
+    /// Moves a few of the items that are live with the highest one to other places in the order.
+    fn shake(&mut self, problem: &Problem, step: &Step) -> Vec<usize> {
+        let (items, mut order) = (&problem.items, step.order.clone());
+        let top = |&index: &usize| items[index].top(step.packing.offsets[index]);
+        if let Some(highest) = order.iter().copied().max_by_key(top) {
+            let meets = |&place: &usize| items[order[place]].meets(&items[highest]);
+            let near: Vec<usize> = (0..order.len()).filter(meets).collect();
+            for _ in 0..=self.random.below(3) {
+                let [from, to] = [(); 2].map(|()| near[self.random.below(near.len())]);
+                let index = order.remove(from);
+                order.insert(to, index);
+            }
+        }
+        order
+    }
+}
