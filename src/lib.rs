@@ -7,3 +7,7 @@
 pub use alloc_core::*;
 #[cfg(feature = "profiling")]
 pub use alloc_profiling as profiling;
+
+#[cfg(all(doctest, feature = "profiling"))]
+#[doc = include_str!("../README.md")]
+struct Readme;

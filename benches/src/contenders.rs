@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use mimalloc::MiMalloc;
 use snmalloc_rs::SnMalloc;
 
+use crate::ours;
 use crate::worker::Session;
 use crate::workload::ALIGNMENT;
 
@@ -63,6 +64,9 @@ pub const CONTENDERS: &[Contender] = &[
         malloc(session, MiMalloc)
     }),
     Contender::new("snmalloc", Kind::Malloc, snmalloc),
+    Contender::new("Replay", Kind::Other, ours::replay),
+    Contender::new("SharedReplay", Kind::Other, ours::shared_replay),
+    Contender::new("Profiled", Kind::Other, ours::guarded_replay),
 ];
 
 fn empty_loop(session: Session) -> Result<()> {

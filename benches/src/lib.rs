@@ -2,6 +2,7 @@
 
 pub mod contenders;
 mod driver;
+mod ours;
 pub mod table;
 pub mod worker;
 pub mod workload;

@@ -27,8 +27,6 @@ pub(crate) fn run(project: &mut Project) -> Result<()> {
             )
             .env("CARGO_TARGET_DIR", project.target_folder("loom"))
             .env("CARGO_ENCODED_RUSTFLAGS", encoded_rustflags())
-            // A model runs many thousands of times. Debug assertions stay on.
-            .env("CARGO_PROFILE_DEV_OPT_LEVEL", "1")
         };
         if has_clippy {
             cargo("clippy").args(["--", "-D", "warnings"]).run()?;
