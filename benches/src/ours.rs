@@ -20,7 +20,9 @@ fn pass_of_buffers(driver: &mut Driver, allocator: &impl Allocator) {
 }
 
 fn plan(session: &Session) -> Result<Plan> {
-    Ok(Planner::new().alignment(ALIGNMENT).plan(&session.trace()?)?)
+    Ok(Planner::new()
+        .alignment(ALIGNMENT)
+        .plan(&session.trace()?)?)
 }
 
 fn planned_pass(driver: &mut Driver, allocator: &impl Allocator, pass: Pass<'_>) -> Result<()> {
