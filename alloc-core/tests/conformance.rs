@@ -23,9 +23,9 @@ fn device_memory_conforms() {
 #[test]
 fn stacked_adaptors_conform() {
     let make = || {
-        let faulty = Faulty::new(Rc::new(Host::new()));
+        let faulty = Faulty::new(Arc::new(Host::new()));
         faulty.fail_every(5);
-        Arc::new(Limit::new(faulty, 100_000))
+        Rc::new(Limit::new(faulty, 100_000))
     };
     Suite::new().check(make).unwrap();
 }
