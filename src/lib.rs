@@ -5,6 +5,8 @@
 #![no_std]
 
 pub use alloc_core::*;
+#[cfg(feature = "pool")]
+pub use alloc_pool as pool;
 #[cfg(feature = "profiling")]
 pub use alloc_profiling as profiling;
 

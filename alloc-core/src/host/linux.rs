@@ -6,6 +6,7 @@ use core::ptr;
 use rustix::io::Errno;
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
 use rustix::param::page_size;
+use rustix::process::{Resource, getrlimit};
 
 use super::Host;
 use crate::{AllocError, AllocErrorKind, Block, HostAddress, Request, VirtualMemory};
@@ -62,6 +63,11 @@ unsafe impl VirtualMemory<HostAddress> for Host {
             return Ok(Block::empty(request));
         }
         let too_large = || AllocError::new(AllocErrorKind::TooLarge, request);
+        // Under `ulimit -v`, address space is as scarce as memory: leave it to the program.
+        let limit = getrlimit(Resource::As).current;
+        if limit.is_some_and(|limit| request.size() > limit / 16) {
+            return Err(too_large());
+        }
         let start = map(request.layout().ok_or_else(too_large)?, ProtFlags::empty());
         Ok(Block::new(
             HostAddress::new(start.map_err(|errno| refusal(errno, request))?),
@@ -84,8 +90,11 @@ unsafe impl VirtualMemory<HostAddress> for Host {
         unsafe {
             mm::madvise(start, size, Advice::LinuxDontNeed)
                 .map_err(|errno| refusal(errno, bytes))?;
-            // The memory is gone already; this only turns a stray access into a fault.
-            let _ = mm::mprotect(start, size, MprotectFlags::empty());
+            // The memory is gone already. This turns a stray access into a fault, but splits the
+            // mapping, and a process may have only so many.
+            if size >= 4 << 20 {
+                let _ = mm::mprotect(start, size, MprotectFlags::empty());
+            }
         }
         self.meter.remove(bytes.size());
         Ok(())

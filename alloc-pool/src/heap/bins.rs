@@ -1,0 +1,127 @@
+//! Pieces sorted by size, with a bitmap that finds a fitting one in constant time.
+#![forbid(unsafe_code)]
+
+use alloc_core::Address;
+
+use super::nodes::{Id, NONE, Nodes, Tier};
+
+/// Each doubling of size has 2^4 classes.
+const STEP_BITS: u32 = 4;
+const CLASSES: usize = 1024;
+const WORDS: usize = CLASSES / 64;
+
+#[inline(always)]
+fn class(size: u64) -> usize {
+    let units = size / super::UNIT;
+    let shift = (units | 1 << STEP_BITS).ilog2() - STEP_BITS;
+    (((shift as u64) << STEP_BITS) + (units >> shift)) as usize % CLASSES
+}
+
+pub(super) struct Bins {
+    /// Which of `words` are not zero.
+    summary: u32,
+    /// Which of `heads` are not `NONE`.
+    words: [u64; WORDS],
+    heads: [Id; CLASSES],
+}
+
+impl Bins {
+    pub(super) const EMPTY: Self = Self {
+        summary: 0,
+        words: [0; WORDS],
+        heads: [NONE; CLASSES],
+    };
+
+    #[inline(always)]
+    pub(super) fn insert<A: Address>(&mut self, nodes: &mut Nodes<A>, id: Id) {
+        let bin = class(nodes[id].size);
+        let next = std::mem::replace(&mut self.heads[bin], id);
+        nodes[next].previous = id;
+        let node = &mut nodes[id];
+        (node.previous, node.next, node.bin) = (NONE, next, bin as u16);
+        self.words[bin / 64] |= 1 << (bin % 64);
+        self.summary |= 1 << (bin / 64);
+    }
+
+    #[inline(always)]
+    pub(super) fn remove<A: Address>(&mut self, nodes: &mut Nodes<A>, id: Id) {
+        let (previous, next, bin) = (
+            nodes[id].previous,
+            nodes[id].next,
+            nodes[id].bin as usize % CLASSES,
+        );
+        nodes[next].previous = previous;
+        if previous != NONE {
+            nodes[previous].next = next;
+            return;
+        }
+        self.heads[bin] = next;
+        let word = self.words[bin / 64] ^ u64::from(next == NONE) << (bin % 64);
+        self.words[bin / 64] = word;
+        self.summary ^= u32::from(word == 0) << (bin / 64);
+    }
+
+    /// A piece of at least `size` bytes, and close to the smallest such, or `NONE`.
+    #[inline(always)]
+    pub(super) fn find<A: Address>(&self, nodes: &Nodes<A>, size: u64) -> Id {
+        // Tensor sizes repeat, so the head of the size's own class is often an exact fit.
+        let own = class(size);
+        if nodes[self.heads[own]].size >= size {
+            return self.heads[own];
+        }
+        let mut index = own / 64;
+        let mut word = self.words[index] & !1 << (own % 64);
+        if word == 0 {
+            let higher = self.summary & !1 << index;
+            if higher == 0 {
+                return NONE;
+            }
+            index = higher.trailing_zeros() as usize % WORDS;
+            word = self.words[index];
+        }
+        self.heads[(index * 64 + word.trailing_zeros() as usize) % CLASSES]
+    }
+
+    /// The first few pieces of the class of `size`, which `find` may have passed over.
+    pub(super) fn near<A: Address>(&self, nodes: &Nodes<A>, size: u64) -> impl Iterator<Item = Id> {
+        list(nodes, self.heads[class(size)]).take(32)
+    }
+
+    /// Every piece, by falling class.
+    pub(super) fn largest_first<A: Address>(&self, nodes: &Nodes<A>) -> impl Iterator<Item = Id> {
+        let end = (u32::BITS - self.summary.leading_zeros()) as usize * 64;
+        self.heads[..end]
+            .iter()
+            .rev()
+            .flat_map(|&head| list(nodes, head))
+    }
+
+    /// The size of the largest piece.
+    pub(super) fn largest<A: Address>(&self, nodes: &Nodes<A>) -> u64 {
+        let first = self.largest_first(nodes).next().unwrap_or(NONE);
+        list(nodes, first)
+            .map(|id| nodes[id].size)
+            .max()
+            .unwrap_or(0)
+    }
+}
+
+fn list<A: Address>(nodes: &Nodes<A>, head: Id) -> impl Iterator<Item = Id> {
+    std::iter::successors(Some(head), |&id| Some(nodes[id].next)).take_while(|&id| id != NONE)
+}
+
+impl<T> std::ops::Index<Tier> for [T; 3] {
+    type Output = T;
+
+    #[inline(always)]
+    fn index(&self, tier: Tier) -> &T {
+        &self[tier as usize]
+    }
+}
+
+impl<T> std::ops::IndexMut<Tier> for [T; 3] {
+    #[inline(always)]
+    fn index_mut(&mut self, tier: Tier) -> &mut T {
+        &mut self[tier as usize]
+    }
+}

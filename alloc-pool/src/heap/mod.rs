@@ -1,0 +1,306 @@
+//! Placement: which bytes serve which request. Nothing here touches memory or calls an upstream.
+
+mod bins;
+mod edges;
+mod nodes;
+
+use alloc_core::{Address, Block, Properties, Request};
+
+use self::bins::Bins;
+use self::nodes::Nodes;
+pub(crate) use self::nodes::{Id, NONE, Node, SHARD_BITS, State, Tier};
+
+/// Every size and offset is a multiple of this.
+pub(crate) const UNIT: u64 = 64;
+/// Sizes up to this have a tier of their own, and are kept whole in quick lists when freed.
+const SMALL: u64 = 8 << 10;
+/// Smaller sizes stay out of huge segments.
+const LARGE: u64 = 1 << 20;
+/// A segment for a larger size is huge.
+const HUGE: u64 = 32 << 20;
+
+pub(crate) struct Heap<A> {
+    pub(crate) nodes: Nodes<A>,
+    /// One less than the power of two that divides every size and offset.
+    granule_mask: u64,
+    max_size: u64,
+    pub(crate) live: u64,
+    pub(crate) peak_live: u64,
+    /// The bytes of the small tier, and those of them that are in quick lists.
+    small_bytes: u64,
+    cached: u64,
+    top: [Id; 3],
+    quick: [Id; (SMALL / UNIT) as usize + 1],
+    free: [Bins; 3],
+    vacant: [Bins; 3],
+}
+
+impl<A: Address> Heap<A> {
+    pub(crate) fn new(properties: Properties) -> Option<Self> {
+        Some(Self {
+            nodes: Nodes::new()?,
+            granule_mask: properties.min_alignment() - 1,
+            max_size: properties.max_size(),
+            live: 0,
+            peak_live: 0,
+            small_bytes: 0,
+            cached: 0,
+            top: [NONE; 3],
+            quick: [NONE; _],
+            free: [Bins::EMPTY; 3],
+            vacant: [Bins::EMPTY; 3],
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn rounded(&self, request: Request) -> u64 {
+        (request.size() + self.granule_mask) & !self.granule_mask
+    }
+
+    /// The size of a piece that serves `request` wherever it lies.
+    pub(crate) fn padded(&self, request: Request) -> u64 {
+        self.rounded(request) + ((request.alignment() - 1) & !self.granule_mask)
+    }
+
+    #[inline(always)]
+    pub(crate) fn tier(&self, request: Request) -> Tier {
+        if self.rounded(request) <= SMALL {
+            Tier::Small
+        } else {
+            Tier::Normal
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn block(&self, id: Id, shard: usize) -> Block<A> {
+        Block::new(self.nodes[id].address, id.token(shard))
+    }
+
+    /// The bytes between the start of a piece and its first aligned address.
+    #[inline(always)]
+    fn gap(&self, id: Id, request: Request) -> u64 {
+        self.nodes[id].address.position().wrapping_neg() & (request.alignment() - 1)
+    }
+
+    fn serves(&self, id: Id, request: Request) -> bool {
+        self.nodes[id].size >= self.gap(id, request) + self.rounded(request)
+    }
+
+    #[inline(always)]
+    fn count(&mut self, bytes: u64) {
+        self.live = self.live.wrapping_add(bytes);
+        self.peak_live = self.peak_live.max(self.live);
+    }
+
+    /// Serves a request from what is at hand, in constant time.
+    #[inline(always)]
+    pub(crate) fn take(&mut self, request: Request) -> Option<Id> {
+        let size = self.rounded(request);
+        if size <= SMALL {
+            let id = self.quick[(size / UNIT) as usize];
+            if id != NONE && self.gap(id, request) == 0 {
+                self.quick[(size / UNIT) as usize] = self.nodes[id].next;
+                self.cached -= size;
+                self.count(request.size());
+                return Some(id);
+            }
+        }
+        Some(self.take_from_bins(request)).filter(|&id| id != NONE)
+    }
+
+    fn take_from_bins(&mut self, request: Request) -> Id {
+        let size = self.rounded(request);
+        // The subtraction wraps, which refuses a request for no bytes in the same comparison.
+        if size.wrapping_sub(1) >= self.max_size || !self.nodes.has_spare(1) {
+            return NONE;
+        }
+        let id = self.find(self.tier(request), size);
+        if id == NONE {
+            return NONE;
+        }
+        if self.gap(id, request) != 0 {
+            return self.take_aligned(id, request);
+        }
+        self.count(request.size());
+        self.cut(id, size)
+    }
+
+    /// The top comes after the bins whatever its size, so its growth never changes a placement,
+    /// and a run that repeats finds the same places again.
+    #[inline(always)]
+    fn find(&self, tier: Tier, size: u64) -> Id {
+        match self.free[tier].find(&self.nodes, size) {
+            NONE if self.nodes[self.top[tier]].size >= size => self.top[tier],
+            NONE if size >= LARGE && tier == Tier::Normal => {
+                self.free[Tier::Huge].find(&self.nodes, size)
+            }
+            id => id,
+        }
+    }
+
+    #[cold]
+    fn take_aligned(&mut self, mut id: Id, request: Request) -> Id {
+        if !self.serves(id, request) {
+            id = self.find(self.tier(request), self.padded(request));
+        }
+        if id == NONE || !self.nodes.has_spare(2) {
+            return NONE;
+        }
+        self.take_from(id, request)
+    }
+
+    /// As [`take`](Self::take), but tries harder. There must be spare nodes.
+    pub(crate) fn search(&mut self, request: Request) -> Option<Id> {
+        if let Some(id) = self.take(request) {
+            return Some(id);
+        }
+        let (tier, size) = (self.tier(request), self.rounded(request));
+        // A small cache is left alone, so that the tier grows until the quick lists suffice.
+        if tier == Tier::Small && self.cached > self.small_bytes / 2 {
+            self.flush();
+            return self.search(request);
+        }
+        let tiers = [tier, Tier::Huge]
+            .into_iter()
+            .take(if size >= LARGE { 2 } else { 1 });
+        let near = tiers.flat_map(|tier| self.free[tier].near(&self.nodes, size));
+        let id = near
+            .chain([self.top[tier]])
+            .find(|&id| self.serves(id, request))?;
+        Some(self.take_from(id, request))
+    }
+
+    /// Serves a request from a free piece or a top that has room. There must be spare nodes.
+    pub(crate) fn take_from(&mut self, id: Id, request: Request) -> Id {
+        debug_assert!(self.serves(id, request));
+        let gap = self.gap(id, request);
+        let front = (gap > 0).then(|| self.cut(id, gap));
+        let taken = self.cut(id, self.rounded(request));
+        if let Some(front) = front {
+            self.merge(front);
+        }
+        self.count(request.size());
+        taken
+    }
+
+    /// Marks the first `size` bytes of a free piece or a top as used.
+    #[inline(always)]
+    fn cut(&mut self, id: Id, size: u64) -> Id {
+        let Node {
+            state,
+            tier,
+            size: whole,
+            ..
+        } = self.nodes[id];
+        if state == State::Top {
+            return self.nodes.split_front(id, size);
+        }
+        self.free[tier].remove(&mut self.nodes, id);
+        if whole == size {
+            self.nodes[id].state = State::Used;
+            return id;
+        }
+        let front = self.nodes.split_front(id, size);
+        self.free[tier].insert(&mut self.nodes, id);
+        front
+    }
+
+    /// Frees a live block, in constant time. An empty block's token names no node.
+    #[inline(always)]
+    pub(crate) fn give(&mut self, token: usize, request: Request) {
+        let Some(id) = self.nodes.of_token(token) else {
+            return;
+        };
+        let size = self.rounded(request);
+        self.live -= request.size();
+        if size <= SMALL {
+            self.nodes[id].next = std::mem::replace(&mut self.quick[(size / UNIT) as usize], id);
+            self.cached += size;
+        } else {
+            self.merge(id);
+        }
+    }
+
+    /// Makes a used piece free, and returns the free piece or top that it has become part of.
+    fn merge(&mut self, mut id: Id) -> Id {
+        let Node {
+            before,
+            after,
+            tier,
+            ..
+        } = self.nodes[id];
+        let (nodes, bins) = (&mut self.nodes, &mut self.free[tier]);
+        if nodes[before].state == State::Free {
+            bins.remove(nodes, before);
+            nodes.absorb_before(id);
+        }
+        match nodes[after].state {
+            State::Top => {
+                nodes.absorb_before(after);
+                return after;
+            }
+            State::Free => {
+                bins.remove(nodes, after);
+                nodes.absorb_before(after);
+                id = after;
+            }
+            State::Used | State::Vacant => nodes[id].state = State::Free,
+        }
+        bins.insert(nodes, id);
+        id
+    }
+
+    /// Empties the quick lists. Each piece in them was put there by one free, which pays for this.
+    pub(crate) fn flush(&mut self) {
+        for class in 0..self.quick.len() {
+            let mut id = std::mem::replace(&mut self.quick[class], NONE);
+            while id != NONE {
+                let next = self.nodes[id].next;
+                self.merge(id);
+                id = next;
+            }
+        }
+        self.cached = 0;
+    }
+
+    /// Resizes a live block in place. Fails with the bytes that the top lacks, if that is why.
+    pub(crate) fn resize(
+        &mut self,
+        token: usize,
+        request: Request,
+        resized: Request,
+    ) -> Result<(), Option<u64>> {
+        let id = self.nodes.of_token(token).ok_or(None)?;
+        let (old, new) = (self.rounded(request), self.rounded(resized));
+        if self.tier(request) != self.tier(resized) || new > self.max_size || !self.nodes.restock()
+        {
+            return Err(None);
+        }
+        let after = self.nodes[id].after;
+        if new > old {
+            let Node { state, size, .. } = self.nodes[after];
+            match state {
+                State::Free | State::Top if size >= new - old => {}
+                State::Top => return Err(Some(new - old - size)),
+                _ => return Err(None),
+            }
+            self.cut(after, new - old);
+            self.nodes.absorb_after(id);
+        } else if new < old {
+            let rest = self.nodes.split_back(id, new);
+            self.merge(rest);
+        }
+        self.count(resized.size().wrapping_sub(request.size()));
+        Ok(())
+    }
+
+    pub(crate) fn largest_free(&self) -> u64 {
+        let binned = self.free.iter().map(|bins| bins.largest(&self.nodes));
+        let whole = self
+            .top
+            .iter()
+            .chain(&self.quick)
+            .map(|&id| self.nodes[id].size);
+        binned.chain(whole).max().unwrap_or(0)
+    }
+}

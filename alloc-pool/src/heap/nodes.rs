@@ -1,0 +1,222 @@
+//! The bookkeeping: one node for each piece of memory, outside that memory.
+
+use std::alloc::System;
+use std::ops::{Index, IndexMut};
+
+use alloc_core::Address;
+use allocator_api2::vec::Vec;
+
+/// A token holds a node's number and, in its low bits, a shard's.
+pub(crate) const SHARD_BITS: u32 = 5;
+const MOST_NODES: usize = (u32::MAX >> SHARD_BITS) as usize;
+
+/// A node's place. Only [`Nodes`] makes one, and it is used only with the `Nodes` that did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Id(u32);
+
+/// A node of no bytes that counts as used. Its links, but for `next`, may be overwritten,
+/// which saves a branch at the end of every chain and list.
+pub(crate) const NONE: Id = Id(0);
+
+impl Id {
+    #[inline(always)]
+    pub(crate) fn token(self, shard: usize) -> usize {
+        (self.0 as usize) << SHARD_BITS | shard
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum State {
+    /// Handed out, or in a quick list.
+    Used,
+    /// In a bin. Neither neighbour is free, nor the top.
+    Free,
+    /// The free end of an area of the range, which can grow. It is in no bin, and may be empty.
+    Top,
+    /// Addresses of the range with no memory behind them, in a bin for vacancies.
+    Vacant,
+}
+
+/// Pieces of different tiers never merge, so small buffers cannot pin large pieces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tier {
+    Small,
+    Normal,
+    /// Very large segments. A range has no such area.
+    Huge,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Node<A> {
+    pub(crate) address: A,
+    pub(crate) size: u64,
+    /// The neighbours in memory.
+    pub(crate) before: Id,
+    pub(crate) after: Id,
+    /// The neighbours in a bin, a quick list or the list of spare nodes.
+    pub(super) previous: Id,
+    pub(super) next: Id,
+    pub(super) bin: u16,
+    pub(crate) state: State,
+    pub(crate) tier: Tier,
+}
+
+impl<A: Address> Node<A> {
+    pub(super) fn alone(address: A, size: u64, state: State, tier: Tier) -> Self {
+        Self {
+            address,
+            size,
+            before: NONE,
+            after: NONE,
+            previous: NONE,
+            next: NONE,
+            bin: 0,
+            state,
+            tier,
+        }
+    }
+}
+
+pub(crate) struct Nodes<A> {
+    /// Never shrinks.
+    nodes: Vec<Node<A>, System>,
+    spare: Id,
+}
+
+impl<A: Address> Nodes<A> {
+    pub(super) fn new() -> Option<Self> {
+        let mut nodes = Vec::new_in(System);
+        nodes.try_reserve(64).ok()?;
+        nodes.push(Node::alone(A::dangling(1), 0, State::Used, Tier::Small));
+        Some(Self { nodes, spare: NONE })
+    }
+
+    #[inline(always)]
+    pub(super) fn of_token(&self, token: usize) -> Option<Id> {
+        let index = token >> SHARD_BITS;
+        (index < self.nodes.len()).then_some(Id(index as u32))
+    }
+
+    #[inline(always)]
+    pub(super) fn has_spare(&self, count: usize) -> bool {
+        (1..count).fold(self.spare, |id, _| self[id].next) != NONE
+    }
+
+    /// Makes enough spare nodes for any one operation.
+    pub(crate) fn restock(&mut self) -> bool {
+        const ENOUGH: usize = 8;
+        const BATCH: usize = 32;
+        if self.has_spare(ENOUGH) {
+            return true;
+        }
+        let first = self.nodes.len();
+        if first + BATCH > MOST_NODES || self.nodes.try_reserve(BATCH).is_err() {
+            return false;
+        }
+        self.nodes.resize(first + BATCH, self[NONE]);
+        (first..first + BATCH)
+            .rev()
+            .for_each(|index| self.recycle(Id(index as u32)));
+        true
+    }
+
+    /// There must be a spare node.
+    #[inline(always)]
+    pub(super) fn add(&mut self, node: Node<A>) -> Id {
+        let id = self.spare;
+        debug_assert_ne!(id, NONE);
+        self.spare = self[id].next;
+        self[id] = node;
+        id
+    }
+
+    #[inline(always)]
+    pub(super) fn recycle(&mut self, id: Id) {
+        self[id].next = self.spare;
+        self.spare = id;
+    }
+
+    /// Makes the first `size` bytes of a node a used one. There must be a spare node.
+    #[inline(always)]
+    pub(super) fn split_front(&mut self, id: Id, size: u64) -> Id {
+        let Node {
+            address,
+            before,
+            tier,
+            ..
+        } = self[id];
+        let front = self.add(Node {
+            before,
+            after: id,
+            ..Node::alone(address, size, State::Used, tier)
+        });
+        self[before].after = front;
+        let rest = &mut self[id];
+        (rest.address, rest.before) = (address.offset(size), front);
+        rest.size -= size;
+        front
+    }
+
+    /// Makes the bytes of a used node from `size` on another. There must be a spare node.
+    pub(super) fn split_back(&mut self, id: Id, size: u64) -> Id {
+        let node = self[id];
+        let (address, rest) = (node.address.offset(size), node.size - size);
+        let back = self.add(Node {
+            address,
+            size: rest,
+            before: id,
+            ..node
+        });
+        self.link_after(back, node.after);
+        (self[id].size, self[id].after) = (size, back);
+        back
+    }
+
+    /// Joins the node after `id` to it.
+    pub(super) fn absorb_after(&mut self, id: Id) {
+        let back = self[id].after;
+        self[id].size += self[back].size;
+        self.link_after(id, self[back].after);
+        self.recycle(back);
+    }
+
+    fn link_after(&mut self, id: Id, after: Id) {
+        self[id].after = after;
+        self[after].before = id;
+    }
+
+    /// Joins the node before `id` to it.
+    #[inline(always)]
+    pub(super) fn absorb_before(&mut self, id: Id) {
+        let front = self[id].before;
+        let Node {
+            address,
+            size,
+            before,
+            ..
+        } = self[front];
+        self.recycle(front);
+        self[before].after = id;
+        let node = &mut self[id];
+        (node.address, node.before) = (address, before);
+        node.size += size;
+    }
+}
+
+impl<A> Index<Id> for Nodes<A> {
+    type Output = Node<A>;
+
+    #[inline(always)]
+    fn index(&self, id: Id) -> &Node<A> {
+        // SAFETY: an id was in bounds when this made it, and the list never shrinks.
+        unsafe { self.nodes.as_slice().get_unchecked(id.0 as usize) }
+    }
+}
+
+impl<A> IndexMut<Id> for Nodes<A> {
+    #[inline(always)]
+    fn index_mut(&mut self, id: Id) -> &mut Node<A> {
+        // SAFETY: as in `index`.
+        unsafe { self.nodes.as_mut_slice().get_unchecked_mut(id.0 as usize) }
+    }
+}

@@ -1,0 +1,32 @@
+//! A pool that splits and merges in constant time, over host or device memory.
+//!
+//! ```
+//! use alloc_core::{Allocator, Buffer, Host, Request};
+//! use alloc_pool::Pool;
+//!
+//! let pool = Pool::new(Host::new());
+//! for size in [1 << 20, 1 << 19, 3 << 18] {
+//!     Buffer::new(&pool, Request::new(size, 64)?)?.fill(0.5f32)?;
+//! }
+//! assert_eq!(pool.stats().upstream_calls, 1);
+//! assert_eq!(pool.trim(), 1 << 20);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`Pool`] is for one thread and [`SharedPool`] for many. [`Naive`] caches nothing.
+
+mod heap;
+mod holdings;
+mod lock;
+mod naive;
+mod options;
+mod policy;
+mod pool;
+mod shared;
+mod supply;
+mod sync;
+
+pub use naive::Naive;
+pub use options::PoolOptions;
+pub use pool::Pool;
+pub use shared::SharedPool;

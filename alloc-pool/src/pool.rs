@@ -1,0 +1,118 @@
+//! The pool for one thread.
+
+use std::cell::RefCell;
+use std::fmt;
+
+use alloc_core::{AllocError, Allocator, Block, Properties, Request, Scopes, Stats};
+
+use crate::PoolOptions;
+use crate::holdings::Shard;
+use crate::policy::Shards;
+use crate::supply::Supply;
+
+/// Keeps freed memory for reuse, splitting and merging it in constant time. It belongs to one
+/// thread at a time, and uses no atomics between its calls to the upstream.
+///
+/// Where the upstream can reserve addresses, the pool grows one range; elsewhere it takes
+/// segments. It releases idle memory before growth would take it
+/// [far past its live peak](PoolOptions::headroom_percent), when the upstream is full, and on
+/// [`trim`](Allocator::trim). Blocks are aligned to at least 64 bytes.
+pub struct Pool<U: Allocator> {
+    shard: RefCell<Shard<U::Address>>,
+    supply: Supply<U>,
+}
+
+impl<A> Shards<A> for RefCell<Shard<A>> {
+    const COUNT: usize = 1;
+
+    #[inline(always)]
+    fn with<R>(&self, _: usize, access: impl FnOnce(&mut Shard<A>) -> R) -> R {
+        access(&mut self.borrow_mut())
+    }
+}
+
+impl<U: Allocator> Pool<U> {
+    /// An empty pool with the default options.
+    pub const fn new(upstream: U) -> Self {
+        Self::with_options(upstream, PoolOptions::new())
+    }
+
+    /// An empty pool.
+    pub const fn with_options(upstream: U, options: PoolOptions) -> Self {
+        Self {
+            shard: RefCell::new(None),
+            supply: Supply::new(upstream, options),
+        }
+    }
+
+    /// The allocator beneath.
+    pub const fn upstream(&self) -> &U {
+        self.supply.upstream.upstream()
+    }
+}
+
+// SAFETY: a block is a used piece of the heap. Pieces are disjoint, aligned parts of upstream
+// memory, and only free ones are released.
+unsafe impl<U: Allocator> Allocator for Pool<U> {
+    type Address = U::Address;
+
+    #[inline(always)]
+    fn allocate(&self, request: Request) -> Result<Block<U::Address>, AllocError> {
+        if let Some(holdings) = &mut *self.shard.borrow_mut()
+            && let Some(id) = holdings.heap.take(request)
+        {
+            return Ok(holdings.heap.block(id, 0));
+        }
+        self.supply.allocate(&self.shard, 0, request, false)
+    }
+
+    #[inline(always)]
+    unsafe fn deallocate(&self, block: Block<U::Address>, request: Request) {
+        if let Some(holdings) = &mut *self.shard.borrow_mut() {
+            holdings.heap.give(block.token(), request);
+        }
+    }
+
+    fn allocate_zeroed(&self, request: Request) -> Result<Block<U::Address>, AllocError> {
+        self.supply.allocate(&self.shard, 0, request, true)
+    }
+
+    unsafe fn resize(&self, block: &Block<U::Address>, request: Request, resized: Request) -> bool {
+        let mut shard = self.shard.borrow_mut();
+        shard.as_mut().is_some_and(|holdings| {
+            self.supply
+                .resize(holdings, block.token(), request, resized)
+        })
+    }
+
+    fn properties(&self) -> Properties {
+        self.supply.properties()
+    }
+
+    fn stats(&self) -> Stats {
+        self.supply.stats(&self.shard)
+    }
+
+    fn trim(&self) -> u64 {
+        self.supply.trim(&self.shard)
+    }
+
+    fn scopes(&self) -> Option<&dyn Scopes<U::Address>> {
+        self.supply.upstream.scopes()
+    }
+}
+
+impl<U: Allocator> Drop for Pool<U> {
+    fn drop(&mut self) {
+        // SAFETY: an allocator's blocks end with it.
+        unsafe { self.supply.close(self.shard.get_mut()) }
+    }
+}
+
+impl<U: Allocator> fmt::Debug for Pool<U> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pool")
+            .field("stats", &self.stats())
+            .finish_non_exhaustive()
+    }
+}

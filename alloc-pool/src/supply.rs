@@ -1,0 +1,323 @@
+//! Every call to the upstream. A shard's bookkeeping changes only after such a call succeeds.
+
+use std::alloc::System;
+use std::sync::atomic::AtomicU64;
+
+use alloc_core::{
+    Address, AllocError, AllocErrorKind, Allocator, Block, Limit, Meter, Properties, Request,
+};
+use allocator_api2::vec::Vec;
+
+use crate::PoolOptions;
+use crate::heap::{Id, Node, State, Tier, UNIT};
+use crate::holdings::{Holdings, Opening, RANGE, Range, SMALL_AREA, Shard};
+
+/// What the shards of one pool have in common. It is only ever used with that pool's shards.
+#[derive(Debug)]
+pub(crate) struct Supply<U> {
+    pub(crate) upstream: Limit<U>,
+    pub(crate) options: PoolOptions,
+    pub(crate) held: Meter,
+    /// The live bytes of all shards together, as sampled whenever one had to grow.
+    pub(crate) peak_live: AtomicU64,
+}
+
+/// A new block, of which only the first `dirty` bytes may be other than zero.
+pub(crate) struct Served<A> {
+    pub(crate) block: Block<A>,
+    pub(crate) dirty: u64,
+}
+
+/// How one request is to be served.
+#[derive(Clone, Copy)]
+pub(crate) struct Order {
+    pub(crate) request: Request,
+    pub(crate) zeroed: bool,
+    /// Take no more than the request needs.
+    pub(crate) frugal: bool,
+}
+
+fn sized(size: u64, alignment: u64) -> Result<Request, AllocError> {
+    Request::new(size, alignment)
+        .map_err(|_| AllocError::new(AllocErrorKind::TooLarge, Request::EMPTY))
+}
+
+impl<U> Supply<U> {
+    pub(crate) const fn new(upstream: U, options: PoolOptions) -> Self {
+        let upstream = Limit::new(upstream, options.limit);
+        Self {
+            upstream,
+            options,
+            held: Meter::new(),
+            peak_live: AtomicU64::new(0),
+        }
+    }
+}
+
+impl<U: Allocator> Supply<U> {
+    pub(crate) fn properties(&self) -> Properties {
+        let beneath = self.upstream.properties();
+        let granule = beneath.min_alignment().max(UNIT);
+        let largest = Request::new(beneath.max_size() / granule * granule, granule);
+        Properties::new(beneath.device(), largest.unwrap_or(Request::EMPTY))
+    }
+
+    /// Sets a shard up if it is new, and gives it spare nodes.
+    pub(crate) fn open<'a>(
+        &self,
+        shard: &'a mut Shard<U::Address>,
+    ) -> Option<&'a mut Holdings<U::Address>> {
+        if shard.is_none() {
+            let mut holdings = Holdings::new(self.properties())?;
+            holdings.heap.nodes.restock().then_some(())?;
+            holdings.range = self.reserve();
+            if let Some(start) = holdings.range.as_ref().map(|range| range.block.address()) {
+                holdings.heap.open_area(Tier::Small, start);
+                holdings
+                    .heap
+                    .open_area(Tier::Normal, start.offset(SMALL_AREA));
+            }
+            *shard = Some(holdings);
+        }
+        let holdings = shard.as_deref_mut()?;
+        holdings.heap.nodes.restock().then_some(holdings)
+    }
+
+    fn reserve(&self) -> Option<Range<U::Address>> {
+        let memory = self
+            .upstream
+            .virtual_memory()
+            .filter(|_| self.options.reserve_range)?;
+        let properties = self.properties();
+        let page = memory.granularity().max(properties.min_alignment());
+        let request = Request::new(RANGE, page)
+            .ok()
+            .filter(|_| page <= properties.max_size())?;
+        Some(Range {
+            block: memory.reserve(request).ok()?,
+            request,
+            page,
+            committed: 0,
+        })
+    }
+
+    /// How much to take when `least` bytes are needed: more, so that calls are few, but not so
+    /// much that the limit refuses it.
+    fn generous(
+        &self,
+        holdings: &Holdings<U::Address>,
+        order: Order,
+        least: u64,
+        unit: u64,
+    ) -> u64 {
+        let share = match holdings.heap.tier(order.request) {
+            Tier::Small => holdings.heap.small_bytes() / 4,
+            _ => holdings.reserved / 32,
+        };
+        let room = self
+            .upstream
+            .available()
+            .min(self.upstream.properties().max_size());
+        let wanted = self.options.growth_step.max(share.min(16 << 20)).min(room);
+        if order.frugal {
+            least
+        } else {
+            least.max(wanted / unit * unit)
+        }
+    }
+
+    /// Takes memory for a request that nothing free serves, and serves it.
+    pub(crate) fn grow(
+        &self,
+        holdings: &mut Holdings<U::Address>,
+        shard: usize,
+        order: Order,
+    ) -> Result<Served<U::Address>, AllocError> {
+        let (piece, fresh) = match holdings.opening(order.request) {
+            Some(opening) => (self.commit(holdings, opening, order)?, Some(opening.start)),
+            None => {
+                let id = self.add_segment(holdings, order)?;
+                (id, order.zeroed.then_some(holdings.heap.nodes[id].address))
+            }
+        };
+        let id = holdings.heap.take_from(piece, order.request);
+        let block = holdings.heap.block(id, shard);
+        let dirty = fresh.map_or(u64::MAX, |fresh| {
+            fresh.offset_from(block.address()).unwrap_or(0)
+        });
+        Ok(Served { block, dirty })
+    }
+
+    /// Returns the free piece or top that holds the new bytes.
+    fn commit(
+        &self,
+        holdings: &mut Holdings<U::Address>,
+        opening: Opening<U::Address>,
+        order: Order,
+    ) -> Result<Id, AllocError> {
+        let unsupported = || AllocError::new(AllocErrorKind::Unsupported, order.request);
+        let memory = self.upstream.virtual_memory().ok_or_else(unsupported)?;
+        let page = holdings.range.as_ref().ok_or_else(unsupported)?.page;
+        let bytes = self
+            .generous(holdings, order, opening.least, page)
+            .min(opening.most);
+        // SAFETY: an opening is whole pages of this upstream's range, above a top or vacant.
+        unsafe { memory.commit(opening.start, sized(bytes, page)?) }?;
+        self.count_committed(holdings, 0, bytes);
+        let Node { state, tier, .. } = holdings.heap.nodes[opening.id];
+        if state == State::Vacant {
+            return Ok(holdings.heap.occupy(opening.id, bytes));
+        }
+        holdings.heap.raise_top(tier, bytes);
+        Ok(opening.id)
+    }
+
+    fn count(&self, holdings: &mut Holdings<U::Address>, removed: u64, added: u64) {
+        holdings.reserved = holdings.reserved - removed + added;
+        self.held.resize(removed, added);
+    }
+
+    fn count_committed(&self, holdings: &mut Holdings<U::Address>, removed: u64, added: u64) {
+        self.count(holdings, removed, added);
+        if let Some(range) = &mut holdings.range {
+            range.committed = range.committed - removed + added;
+        }
+    }
+
+    fn add_segment(
+        &self,
+        holdings: &mut Holdings<U::Address>,
+        order: Order,
+    ) -> Result<Id, AllocError> {
+        let granule = self.properties().min_alignment();
+        let size = self.generous(
+            holdings,
+            order,
+            holdings.heap.rounded(order.request),
+            granule,
+        );
+        let request = sized(size, granule)?.aligned_like(order.request);
+        if holdings.segments.try_reserve(1).is_err() {
+            return Err(AllocError::new(AllocErrorKind::OutOfMemory, order.request));
+        }
+        let block = if order.zeroed {
+            self.upstream.allocate_zeroed(request)
+        } else {
+            self.upstream.allocate(request)
+        }?;
+        holdings
+            .segments
+            .insert(block.address(), (block.token(), request));
+        self.count(holdings, 0, size);
+        Ok(holdings
+            .heap
+            .add_segment(block.address(), size, order.request))
+    }
+
+    /// Resizes a live block in place, raising the top if the block ends there.
+    pub(crate) fn resize(
+        &self,
+        holdings: &mut Holdings<U::Address>,
+        token: usize,
+        request: Request,
+        resized: Request,
+    ) -> bool {
+        match holdings.heap.resize(token, request, resized) {
+            Err(Some(lack)) => {
+                let order = Order {
+                    request: resized,
+                    zeroed: false,
+                    frugal: false,
+                };
+                let opening = holdings.above_top(holdings.heap.tier(resized), lack);
+                opening.is_some_and(|opening| self.commit(holdings, opening, order).is_ok())
+                    && holdings.heap.resize(token, request, resized).is_ok()
+            }
+            outcome => outcome.is_ok(),
+        }
+    }
+
+    /// Gives idle memory back, the largest pieces first, until `goal` bytes have gone or none is
+    /// left. The top of the tier `spared` stays. Returns the bytes.
+    pub(crate) fn release(
+        &self,
+        holdings: &mut Holdings<U::Address>,
+        goal: u64,
+        spared: Option<Tier>,
+    ) -> u64 {
+        let before = holdings.reserved;
+        let lacking = |holdings: &Holdings<_>| goal.saturating_sub(before - holdings.reserved);
+        for tier in [Tier::Huge, Tier::Normal, Tier::Small] {
+            if tier == Tier::Small && lacking(holdings) > 0 {
+                holdings.heap.flush();
+            }
+            let (mut chosen, mut lack) = (Vec::new_in(System), lacking(holdings));
+            for id in holdings.heap.free_pieces(tier) {
+                if lack == 0 || chosen.try_reserve(1).is_err() {
+                    break;
+                }
+                let bytes = holdings.releasable(id);
+                chosen.extend((bytes > 0).then_some(id));
+                lack = lack.saturating_sub(bytes);
+            }
+            // Releasing one free piece leaves the others as they are.
+            chosen
+                .into_iter()
+                .for_each(|id| self.release_piece(holdings, id));
+            if tier != Tier::Huge && spared != Some(tier) && lacking(holdings) > 0 {
+                let top = self.decommit(holdings, holdings.heap.top(tier));
+                if holdings.range.is_some() {
+                    holdings
+                        .heap
+                        .lower_top(tier, top.map_or(0, |(_, bytes)| bytes));
+                }
+            }
+        }
+        before - holdings.reserved
+    }
+
+    fn release_piece(&self, holdings: &mut Holdings<U::Address>, id: Id) {
+        let start = holdings.heap.nodes[id].address;
+        if let Some((token, request)) = holdings.segments.remove(&start) {
+            holdings.heap.remove_segment(id);
+            self.count(holdings, request.size(), 0);
+            // SAFETY: a releasable piece that starts a segment is all of it, and is free.
+            unsafe { self.upstream.deallocate(Block::new(start, token), request) };
+        } else if holdings.heap.nodes.restock()
+            && let Some((skip, bytes)) = self.decommit(holdings, id)
+        {
+            holdings.heap.vacate(id, skip, bytes);
+        }
+    }
+
+    /// Decommits the whole pages of a free piece or a top, which the caller must then remove.
+    fn decommit(&self, holdings: &mut Holdings<U::Address>, id: Id) -> Option<(u64, u64)> {
+        let (skip, bytes) = holdings.pages_in(id)?;
+        let start = holdings.heap.nodes[id].address.offset(skip);
+        let pages = sized(bytes, holdings.range.as_ref()?.page).ok()?;
+        // SAFETY: these are whole, committed pages of this upstream's range, and are free.
+        unsafe { self.upstream.virtual_memory()?.decommit(start, pages) }.ok()?;
+        self.count_committed(holdings, bytes, 0);
+        Some((skip, bytes))
+    }
+
+    /// Gives all of a shard's memory back.
+    ///
+    /// # Safety
+    ///
+    /// None of its blocks is used again.
+    pub(crate) unsafe fn close(&self, shard: &mut Shard<U::Address>) {
+        let Some(mut holdings) = shard.take() else {
+            return;
+        };
+        for (start, (token, request)) in holdings.segments.drain() {
+            // SAFETY: the segment is this upstream's, and the caller vouches for its blocks.
+            unsafe { self.upstream.deallocate(Block::new(start, token), request) };
+        }
+        if let (Some(range), Some(memory)) = (holdings.range.take(), self.upstream.virtual_memory())
+        {
+            // SAFETY: as above, for the range.
+            unsafe { memory.release(range.block, range.request, range.committed) };
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Models of the shared pool.
+#![cfg(tensor_alloc_loom)]
+
+use std::sync::Arc;
+
+use alloc_core::conformance::MockDevice;
+use alloc_core::{Address, Allocator, Buffer, Request};
+use alloc_pool::SharedPool;
+use loom::thread;
+
+type Pool = Arc<SharedPool<MockDevice>>;
+
+const SIZE: u64 = 1 << 16;
+
+/// The device panics if the pool frees a segment twice.
+fn model(body: fn(&Pool)) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound.get_or_insert(3);
+    builder.check(move || {
+        let pool = Arc::new(SharedPool::new(MockDevice::new(1 << 30)));
+        body(&pool);
+        assert_eq!(pool.stats().live, 0);
+        pool.trim();
+        assert_eq!(pool.upstream().stats().live, 0);
+    });
+}
+
+fn take(pool: &Pool) -> Buffer<Pool> {
+    Buffer::new(pool.clone(), Request::new(SIZE, 64).unwrap()).unwrap()
+}
+
+fn elsewhere<T: 'static>(pool: &Pool, work: fn(&Pool) -> T) -> thread::JoinHandle<T> {
+    let pool = pool.clone();
+    thread::spawn(move || work(&pool))
+}
+
+#[test]
+fn allocate_races_a_foreign_free() {
+    model(|pool| {
+        let first = take(pool);
+        let other = thread::spawn(move || drop(first));
+        let second = take(pool);
+        other.join().unwrap();
+        assert_ne!(second.address(), take(pool).address());
+        assert_eq!(pool.stats().reserved, 2 * SIZE);
+    });
+}
+
+#[test]
+fn trim_races_allocate() {
+    model(|pool| {
+        drop(take(pool));
+        let other = elsewhere(pool, |pool| pool.trim());
+        let _buffer = take(pool);
+        other.join().unwrap();
+        assert_eq!(pool.upstream().stats().live, SIZE);
+    });
+}
+
+#[test]
+fn two_threads_allocate() {
+    model(|pool| {
+        let other = elsewhere(pool, take);
+        let (ours, theirs) = (take(pool), other.join().unwrap());
+        assert_eq!(ours.address().offset_from(theirs.address()), None);
+    });
+}
