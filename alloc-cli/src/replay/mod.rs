@@ -7,7 +7,8 @@ mod script;
 
 use std::num::NonZeroU32;
 
-use alloc_core::{Host, HostAddress, Limit};
+use alloc_core::{Allocator, Host, HostAddress, Limit};
+use alloc_pool::{Naive, Pool, PoolOptions};
 
 use crate::failure::Failure;
 use crate::input::Input;
@@ -35,7 +36,7 @@ pub(crate) struct Options {
     /// Fill each buffer with a pattern of its own, and compare it at the free
     #[arg(long)]
     check: bool,
-    /// Serve from this saved plan [default: plan the trace first]
+    /// With --allocator plan: serve from this saved plan [default: plan the trace first]
     #[arg(long, value_name = "FILE")]
     plan: Option<Input>,
     /// Print the result as JSON
@@ -43,13 +44,26 @@ pub(crate) struct Options {
     json: bool,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum AllocatorKind {
+    /// Host memory for each buffer, given back at its free
+    Naive,
+    /// A pool that splits, merges and reuses freed memory
+    Pool,
     /// One arena, with a planned offset for each buffer
     Plan,
 }
 
+impl<U: Allocator> Subject for Naive<U> {}
+impl<U: Allocator> Subject for Pool<U> {}
+
 pub(crate) fn run(options: &Options) -> Result<(), Failure> {
+    if options.plan.is_some() && options.allocator != AllocatorKind::Plan {
+        return Err(Failure::unusable(
+            "--plan",
+            "only --allocator plan takes a plan",
+        ));
+    }
     if options.trace == Input::Stdin && options.plan == Some(Input::Stdin) {
         return Err(Failure::unusable(
             "--plan",
@@ -58,8 +72,15 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
     }
     let trace = options.trace.trace()?;
     let script = Script::new(&trace, options.align, &options.trace)?;
-    let upstream = Limit::new(Host::new(), options.limit.unwrap_or(u64::MAX));
+    let limit = options.limit.unwrap_or(u64::MAX);
+    let upstream = Limit::new(Host::new(), limit);
     let report = match options.allocator {
+        AllocatorKind::Naive => run_on_host(&script, &Naive::new(upstream), options),
+        AllocatorKind::Pool => {
+            // A pool that knows its limit can size its growth to fit.
+            let pool = Pool::with_options(Host::new(), PoolOptions::new().limit(limit));
+            run_on_host(&script, &pool, options)
+        }
         AllocatorKind::Plan => {
             run_on_host(&script, &planned::new(upstream, &trace, options)?, options)
         }

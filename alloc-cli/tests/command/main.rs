@@ -2,6 +2,7 @@
 
 mod plan;
 mod replay;
+mod replay_unplanned;
 mod verify;
 
 use std::fs::{self, File};
@@ -94,6 +95,14 @@ fn bad_usage_is_told() {
         ("replay trace.csv", "--allocator"),
         ("replay trace.csv --allocator plan --passes 0", "--passes"),
         ("replay - --allocator plan --plan -", "standard input"),
+        (
+            "replay trace.csv --allocator pool --plan trace.csv",
+            "only --allocator plan",
+        ),
+        (
+            "replay trace.csv --allocator naive --plan trace.csv",
+            "only --allocator plan",
+        ),
         ("verify trace.csv", "no `offset` column"),
     ] {
         folder.run(arguments, 2).complains(cause);

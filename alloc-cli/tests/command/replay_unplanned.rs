@@ -1,0 +1,39 @@
+use serde_json::json;
+
+use crate::{EXAMPLE, Folder, TRACE};
+
+#[test]
+fn naive_takes_every_buffer_from_the_host() {
+    let arguments = "replay trace.csv --allocator naive --check --passes 2 --json";
+    let report = Folder::new(TRACE).run(arguments, 0).json();
+    assert_eq!(report["upstream_calls"], json!([3, 3]));
+    assert_eq!(report["peak_live"], 300);
+    assert_eq!(report["peak_reserved"], 300);
+}
+
+#[test]
+fn the_pool_settles_on_a_real_trace() {
+    let arguments = "replay trace.csv --allocator pool --check --json";
+    let report = Folder::new(EXAMPLE).run(arguments, 0).json();
+    assert_eq!(report["allocations"], 227);
+    assert!(report["upstream_calls"][0].as_u64() > Some(0));
+    assert_eq!(report["upstream_calls"][2], 0);
+    assert_eq!(report["fallbacks"], 0);
+    assert!(report["peak_reserved"].as_u64() >= report["peak_live"].as_u64());
+}
+
+#[test]
+fn the_limit_holds_and_names_the_buffer_that_breaks_it() {
+    let folder = Folder::new("id,lower,upper,size\na,0,2,8388608\nb,1,3,8388608\nc,3,4,16000000\n");
+    for allocator in ["naive", "pool"] {
+        let replay = format!("replay trace.csv --allocator {allocator} --json --limit");
+        let report = folder.run(&format!("{replay} 20MiB"), 0).json();
+        assert!(report["peak_reserved"].as_u64().unwrap() <= 20 << 20);
+        folder
+            .run(&format!("{replay} 12MiB"), 1)
+            .complains("buffer \"b\"");
+        folder
+            .run(&format!("{replay} 0"), 1)
+            .complains("buffer \"a\"");
+    }
+}
