@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use tensor_alloc_benches::contenders::CONTENDERS;
-use tensor_alloc_benches::worker::Worker;
+use tensor_alloc_benches::worker::{Task, Worker};
 use tensor_alloc_benches::workload::Workload;
 
 fn passes(criterion: &mut Criterion) {
@@ -20,7 +20,7 @@ fn passes(criterion: &mut Criterion) {
         group.throughput(Throughput::Elements(workload.steps.pairs() as u64));
         group.sampling_mode(SamplingMode::Flat);
         for contender in CONTENDERS {
-            let mut worker = Worker::start(program, contender, workload).unwrap();
+            let mut worker = Worker::start(program, Task::Time, contender, workload).unwrap();
             // Waits out the set-up, which criterion would take for warm-up time.
             worker.time(1).unwrap();
             group.bench_function(contender.name, |bencher| {

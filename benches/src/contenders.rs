@@ -2,14 +2,17 @@
 
 use std::alloc::{GlobalAlloc, Layout, System, handle_alloc_error};
 use std::hint::black_box;
+use std::mem::MaybeUninit;
+use std::slice;
 
 use anyhow::{Result, ensure};
 use mimalloc::MiMalloc;
 use snmalloc_rs::SnMalloc;
 
-use crate::ours;
-use crate::worker::Session;
+use crate::source::Source;
+use crate::worker::{Session, Task};
 use crate::workload::ALIGNMENT;
+use crate::{exact_size, ours};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -17,8 +20,27 @@ pub enum Kind {
     Empty,
     /// A candidate for "the best malloc".
     Malloc,
-    /// Any other allocator.
-    Other,
+    /// TVM's policy, which can hold more than the machine has, so its memory is never touched.
+    ExactSize,
+    /// A pool of ours for one thread.
+    Pool,
+    /// A pool of ours for any thread.
+    SharedPool,
+    /// An allocator that follows a plan.
+    Planned,
+}
+
+impl Kind {
+    pub(crate) fn takes_part_in(self, task: Task) -> bool {
+        match task {
+            Task::Time => true,
+            Task::Reserved => matches!(self, Self::ExactSize | Self::Pool | Self::SharedPool),
+            Task::Resident => matches!(self, Self::Malloc | Self::Pool | Self::SharedPool),
+            Task::OneThread | Task::TwoThreads | Task::HandOver => {
+                !matches!(self, Self::Pool | Self::Planned)
+            }
+        }
+    }
 }
 
 pub struct Contender {
@@ -64,25 +86,41 @@ pub const CONTENDERS: &[Contender] = &[
         malloc(session, MiMalloc)
     }),
     Contender::new("snmalloc", Kind::Malloc, snmalloc),
-    Contender::new("Replay", Kind::Other, ours::replay),
-    Contender::new("SharedReplay", Kind::Other, ours::shared_replay),
-    Contender::new("Profiled", Kind::Other, ours::guarded_replay),
+    Contender::new("TVM's policy", Kind::ExactSize, exact_size::run),
+    Contender::new("Pool", Kind::Pool, ours::pool),
+    Contender::new("SharedPool", Kind::SharedPool, ours::shared_pool),
+    Contender::new("Pool, segments", Kind::Pool, ours::pool_of_segments),
+    Contender::new("Replay", Kind::Planned, ours::replay),
+    Contender::new("SharedReplay", Kind::Planned, ours::shared_replay),
+    Contender::new("Profiled", Kind::Planned, ours::guarded_replay),
 ];
 
-fn empty_loop(session: Session) -> Result<()> {
-    struct Nothing(u64);
+struct NoAllocator;
 
-    impl Drop for Nothing {
-        #[inline(always)]
-        fn drop(&mut self) {
-            black_box(self.0);
-        }
+struct Nothing(u64);
+
+impl Drop for Nothing {
+    #[inline(always)]
+    fn drop(&mut self) {
+        black_box(self.0);
+    }
+}
+
+impl Source for NoAllocator {
+    type Handle<'a> = Nothing;
+
+    #[inline(always)]
+    fn take(&self, size: u64) -> Nothing {
+        Nothing(black_box(size))
     }
 
-    session.serve(|driver| {
-        driver.pass(|size| Nothing(black_box(size)));
-        Ok(())
-    })
+    fn bytes<'h>(_: &'h mut Self::Handle<'_>) -> &'h mut [MaybeUninit<u8>] {
+        &mut []
+    }
+}
+
+fn empty_loop(session: Session) -> Result<()> {
+    session.measure_shared(&NoAllocator, |size| NoAllocator.take(size))
 }
 
 fn snmalloc(session: Session) -> Result<()> {
@@ -112,23 +150,41 @@ impl<M: GlobalAlloc> Drop for Block<M> {
     }
 }
 
-fn malloc<M: GlobalAlloc + Copy>(session: Session, malloc: M) -> Result<()> {
-    session.serve(|driver| {
-        driver.pass(|size| {
-            let size = usize::try_from(size).expect("the size fits the address space");
-            let layout = Layout::from_size_align(size, ALIGNMENT as usize).expect("a valid size");
-            // SAFETY: the driver never asks for zero bytes.
-            let address = unsafe { malloc.alloc(layout) };
-            if address.is_null() {
-                handle_alloc_error(layout);
-            }
-            black_box(address);
-            Block {
-                address,
-                size,
-                malloc,
-            }
-        });
-        Ok(())
-    })
+// SAFETY: the block owns its bytes, and a `GlobalAlloc` that is `Sync` frees on any thread.
+unsafe impl<M: GlobalAlloc + Send + Sync> Send for Block<M> {}
+
+struct Malloc<M>(M);
+
+impl<M: GlobalAlloc + Copy + 'static> Source for Malloc<M> {
+    type Handle<'a> = Block<M>;
+
+    #[inline(always)]
+    fn take(&self, size: u64) -> Block<M> {
+        let size = usize::try_from(size).expect("the size fits the address space");
+        let layout = Layout::from_size_align(size, ALIGNMENT as usize).expect("a valid size");
+        // SAFETY: no step asks for zero bytes.
+        let address = unsafe { self.0.alloc(layout) };
+        if address.is_null() {
+            handle_alloc_error(layout);
+        }
+        black_box(address);
+        Block {
+            address,
+            size,
+            malloc: self.0,
+        }
+    }
+
+    fn bytes<'h>(block: &'h mut Self::Handle<'_>) -> &'h mut [MaybeUninit<u8>] {
+        // SAFETY: the block owns that many bytes, and is borrowed exclusively.
+        unsafe { slice::from_raw_parts_mut(block.address.cast(), block.size) }
+    }
+}
+
+fn malloc<M: GlobalAlloc + Copy + Send + Sync + 'static>(
+    session: Session,
+    malloc: M,
+) -> Result<()> {
+    let malloc = Malloc(malloc);
+    session.measure_shared(&malloc, |size| malloc.take(size))
 }

@@ -9,6 +9,7 @@ use crate::workload::Steps;
 #[repr(C, align(64))]
 struct Room([MaybeUninit<u8>; 128]);
 
+#[derive(Clone)]
 pub(crate) struct Driver {
     steps: Steps,
     table: Vec<Room>,
@@ -18,6 +19,10 @@ impl Driver {
     pub(crate) fn new(steps: Steps) -> Self {
         let table = vec![Room([MaybeUninit::uninit(); _]); steps.slots()];
         Self { steps, table }
+    }
+
+    pub(crate) fn steps(&self) -> &Steps {
+        &self.steps
     }
 
     /// Runs the trace once. `allocate` takes a size, and gives a handle that frees on drop.
@@ -63,6 +68,7 @@ mod tests {
         let row = |(lifetime, size): (_, u64)| Allocation::new(size.to_string(), lifetime, size);
         let steps = Steps::compile(&Trace::new(rows.map(row).into()).unwrap()).unwrap();
         assert_eq!((steps.pairs(), steps.slots()), (4, 2));
+        assert_eq!(steps.live_peak(), 60);
 
         let mut sent = Vec::new();
         steps.send(&mut sent).unwrap();

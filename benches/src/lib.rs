@@ -2,7 +2,13 @@
 
 pub mod contenders;
 mod driver;
+mod exact_size;
+mod footprint;
 mod ours;
-pub mod table;
+pub mod report;
+mod source;
+mod table;
+mod threads;
+mod turns;
 pub mod worker;
 pub mod workload;

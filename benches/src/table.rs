@@ -1,78 +1,121 @@
-//! The results, as Markdown.
+//! Figures by trace and contender, as Markdown.
 
 use std::fmt;
 
 use crate::contenders::{Contender, Kind};
 
-/// One trace's nanoseconds per pair, one figure for each contender.
-pub struct Row {
-    pub trace: String,
-    pub nanoseconds: Vec<f64>,
+/// A last row, made from each column.
+#[derive(Clone, Copy)]
+pub(crate) enum Summary {
+    GeometricMean,
+    Highest,
+    Lowest,
 }
 
-pub struct Results<'a> {
-    pub contenders: &'a [&'a Contender],
-    pub rows: Vec<Row>,
+impl Summary {
+    fn label(self) -> &'static str {
+        match self {
+            Self::GeometricMean => "**Geometric mean**",
+            Self::Highest => "**Highest**",
+            Self::Lowest => "**Lowest**",
+        }
+    }
 }
 
-impl Results<'_> {
-    fn geometric_means(&self) -> Row {
-        let mean = |column: usize| {
-            let logs = self.rows.iter().map(|row| row.nanoseconds[column].ln());
-            (logs.sum::<f64>() / self.rows.len() as f64).exp()
-        };
-        Row {
-            trace: "**Geometric mean**".into(),
-            nanoseconds: (0..self.contenders.len()).map(mean).collect(),
+pub(crate) struct Table {
+    title: String,
+    decimals: usize,
+    summaries: &'static [Summary],
+    contenders: Vec<&'static Contender>,
+    rows: Vec<(String, Vec<f64>)>,
+}
+
+impl Table {
+    pub(crate) fn new(
+        title: impl Into<String>,
+        decimals: usize,
+        summaries: &'static [Summary],
+        contenders: &[&'static Contender],
+    ) -> Self {
+        Self {
+            title: title.into(),
+            decimals,
+            summaries,
+            contenders: contenders.to_vec(),
+            rows: Vec::new(),
         }
     }
 
-    fn columns(&self, wanted: impl Fn(Kind) -> bool) -> Vec<usize> {
-        let all = 0..self.contenders.len();
-        all.filter(|&i| wanted(self.contenders[i].kind)).collect()
+    /// Adds a row, with one figure for each contender.
+    pub(crate) fn push(&mut self, trace: &str, figures: impl IntoIterator<Item = f64>) {
+        self.rows.push((trace.into(), Vec::from_iter(figures)));
     }
 
-    fn write_table(
-        &self,
-        out: &mut fmt::Formatter<'_>,
-        columns: &[usize],
-        cell: impl Fn(&[f64], usize) -> String,
-    ) -> fmt::Result {
-        let means = self.geometric_means();
-        let rows = || self.rows.iter().chain([&means]);
-        let first = rows().map(|row| row.trace.len()).max().unwrap_or(0);
+    /// Turns times into speeds beside the malloc with the best geometric mean, if there is one.
+    pub(crate) fn against_best_malloc(&self) -> Option<Self> {
+        let columns = || 0..self.contenders.len();
+        let means = self.summary(Summary::GeometricMean);
+        let mallocs = columns().filter(|&i| self.contenders[i].kind == Kind::Malloc);
+        let best = mallocs.min_by(|&a, &b| means[a].total_cmp(&means[b]))?;
+        let allocators = || columns().filter(|&i| self.contenders[i].kind != Kind::Empty);
+        let mut speeds = Self::new(
+            format!(
+                "Times as fast as the best malloc ({})",
+                self.contenders[best].name
+            ),
+            2,
+            self.summaries,
+            &Vec::from_iter(allocators().map(|i| self.contenders[i])),
+        );
+        for (trace, times) in &self.rows {
+            speeds.push(trace, allocators().map(|i| times[best] / times[i]));
+        }
+        Some(speeds)
+    }
+
+    fn summary(&self, summary: Summary) -> Vec<f64> {
+        let of_column = |column: usize| {
+            let figures = self.rows.iter().map(|(_, figures)| figures[column]);
+            match summary {
+                Summary::GeometricMean => {
+                    (figures.map(f64::ln).sum::<f64>() / self.rows.len() as f64).exp()
+                }
+                Summary::Highest => figures.fold(f64::MIN, f64::max),
+                Summary::Lowest => figures.fold(f64::MAX, f64::min),
+            }
+        };
+        (0..self.contenders.len()).map(of_column).collect()
+    }
+}
+
+/// A table with no figure prints nothing.
+impl fmt::Display for Table {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.contenders.is_empty() || self.rows.is_empty() {
+            return Ok(());
+        }
+        writeln!(out, "{}:\n", self.title)?;
+        let mut rows = self.rows.clone();
+        for &summary in self.summaries {
+            rows.push((summary.label().into(), self.summary(summary)));
+        }
+        let first = rows.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
         let mut line = |label: &str, text: &dyn Fn(usize, usize) -> String| {
             write!(out, "| {label:first$} |")?;
-            for &column in columns {
-                let width = self.contenders[column].name.len().max(7);
+            for (column, contender) in self.contenders.iter().enumerate() {
+                let width = contender.name.len().max(7);
                 write!(out, " {:>width$} |", text(column, width))?;
             }
             writeln!(out)
         };
         line("Trace", &|column, _| self.contenders[column].name.into())?;
         line(&"-".repeat(first), &|_, width| "-".repeat(width - 1) + ":")?;
-        rows().try_for_each(|row| line(&row.trace, &|column, _| cell(&row.nanoseconds, column)))
-    }
-}
-
-impl fmt::Display for Results<'_> {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(out, "Nanoseconds for one allocation and its free:\n")?;
-        self.write_table(out, &self.columns(|_| true), |times, column| {
-            format!("{:.1}", times[column])
-        })?;
-
-        let means = self.geometric_means().nanoseconds;
-        let mallocs = self.columns(|kind| kind == Kind::Malloc).into_iter();
-        let Some(best) = mallocs.min_by(|&a, &b| means[a].total_cmp(&means[b])) else {
-            return Ok(());
-        };
-        let name = self.contenders[best].name;
-        writeln!(out, "\nTimes as fast as the best malloc ({name}):\n")?;
-        let allocators = self.columns(|kind| kind != Kind::Empty);
-        self.write_table(out, &allocators, |times, column| {
-            format!("{:.2}", times[best] / times[column])
-        })
+        for (label, figures) in &rows {
+            line(label, &|column, _| {
+                format!("{:.*}", self.decimals, figures[column])
+            })?;
+        }
+        writeln!(out)
     }
 }
 
@@ -82,26 +125,22 @@ mod tests {
 
     #[test]
     fn ratios_are_to_the_one_malloc_with_the_best_geometric_mean() {
-        let contender = |name, kind| Contender::new(name, kind, |_| unreachable!());
-        let row = |trace: &str, nanoseconds: [f64; 4]| Row {
-            trace: trace.into(),
-            nanoseconds: nanoseconds.into(),
-        };
-        let results = Results {
-            contenders: &[
-                &contender("empty", Kind::Empty),
-                &contender("even", Kind::Malloc),
-                &contender("uneven", Kind::Malloc),
-                &contender("ours", Kind::Other),
-            ],
-            rows: vec![
-                row("a", [1.0, 50.0, 10.0, 2.0]),
-                row("b", [1.0, 50.0, 160.0, 8.0]),
-            ],
-        };
-        let text = results.to_string().replace(' ', "");
+        let contenders = [
+            ("empty", Kind::Empty),
+            ("even", Kind::Malloc),
+            ("uneven", Kind::Malloc),
+            ("ours", Kind::Pool),
+        ]
+        .map(|(name, kind)| &*Box::leak(Box::new(Contender::new(name, kind, |_| unreachable!()))));
+        let summaries = &[Summary::GeometricMean, Summary::Highest, Summary::Lowest];
+        let mut times = Table::new("Times", 1, summaries, &contenders);
+        times.push("a", [1.0, 50.0, 10.0, 2.0]);
+        times.push("b", [1.0, 50.0, 160.0, 8.0]);
+        let text = format!("{times}{}", times.against_best_malloc().unwrap()).replace(' ', "");
         for expected in [
             "|**Geometricmean**|1.0|50.0|40.0|4.0|",
+            "|**Highest**|1.0|50.0|160.0|8.0|",
+            "|**Lowest**|1.0|50.0|10.0|2.0|",
             "(uneven)",
             "|b|3.20|1.00|20.00|",
             "|**Geometricmean**|0.80|1.00|10.00|",

@@ -1,8 +1,9 @@
 //! One contender on one trace, in a process of its own.
 //!
-//! The parent sends the steps, and then numbers of passes. The child answers each number with the
-//! nanoseconds of CPU time that those passes took. A malloc's child never parses the trace, which
-//! would leave holes in the heap that is measured.
+//! The parent sends the steps. In a timed task it then sends numbers of passes, and the child
+//! answers each with the nanoseconds that those passes took; in the others the child just sends
+//! its figures. A malloc's child never parses the trace, which would leave holes in the heap that
+//! is measured.
 
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -10,15 +11,35 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use alloc_profiling::Trace;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use clap::ValueEnum;
 use cpu_time::ProcessTime;
 
 use crate::contenders::{CONTENDERS, Contender};
 use crate::driver::Driver;
+use crate::source::Source;
 use crate::workload::{Steps, Workload, read_word};
+use crate::{footprint, threads};
 
 /// Pools and mallocs settle within two passes.
-const WARM_UP_PASSES: usize = 3;
+pub(crate) const WARM_UP_PASSES: usize = 3;
+
+/// What a child measures.
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Task {
+    /// CPU time on one thread.
+    Time,
+    /// The peak of reserved bytes, and then the upstream calls from the third pass on.
+    Reserved,
+    /// The growth of peak RSS, with each page touched.
+    Resident,
+    /// Wall-clock time of one thread, beside an idle one.
+    OneThread,
+    /// Wall-clock time of two threads that each replay the trace.
+    TwoThreads,
+    /// Wall-clock time of one thread that allocates and another that frees.
+    HandOver,
+}
 
 /// The parent's end.
 pub struct Worker {
@@ -28,9 +49,15 @@ pub struct Worker {
 
 impl Worker {
     /// Starts `program`, this package's binary. It sets itself up while the caller goes on.
-    pub fn start(program: &Path, contender: &Contender, workload: &Workload) -> Result<Self> {
+    pub fn start(
+        program: &Path,
+        task: Task,
+        contender: &Contender,
+        workload: &Workload,
+    ) -> Result<Self> {
+        let task = task.to_possible_value().expect("no task is skipped");
         let child = Command::new(program)
-            .args(["worker", contender.name])
+            .args(["worker", task.get_name(), contender.name])
             .arg(&workload.path)
             .env_remove("GLIBC_TUNABLES")
             .envs(contender.environment.iter().copied())
@@ -44,13 +71,17 @@ impl Worker {
         Ok(worker)
     }
 
-    /// The CPU time of `passes` passes, after one untimed pass that refills the caches.
+    /// The time of `passes` passes, after one untimed pass that refills the caches.
     pub fn time(&mut self, passes: u64) -> Result<Duration> {
         let input = self.child.stdin.as_mut().expect("piped");
-        let output = self.child.stdout.as_mut().expect("piped");
         let sent = input.write_all(&passes.to_ne_bytes());
-        sent.and_then(|()| read_word(output))
-            .map(Duration::from_nanos)
+        sent.with_context(|| format!("{} failed", self.label))?;
+        self.figure().map(Duration::from_nanos)
+    }
+
+    /// Waits for the child's next figure.
+    pub(crate) fn figure(&mut self) -> Result<u64> {
+        read_word(self.child.stdout.as_mut().expect("piped"))
             .ok()
             .with_context(|| format!("{} failed", self.label))
     }
@@ -58,13 +89,14 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        // This closes the child's input, which ends it. `time` has reported any failure.
+        // This closes the child's input, which ends it. `figure` has reported any failure.
         let _ = self.child.wait();
     }
 }
 
 /// The child's end.
 pub(crate) struct Session {
+    task: Task,
     driver: Driver,
     trace: PathBuf,
 }
@@ -74,33 +106,78 @@ impl Session {
         Ok(Trace::load(&self.trace)?)
     }
 
-    /// Times `pass` for as long as the parent asks.
+    /// Does the task with an allocator for one thread.
+    pub(crate) fn measure(mut self, source: &impl Source) -> Result<()> {
+        match self.task {
+            Task::Time => self.serve(|driver| {
+                driver.pass(|size| source.take(size));
+                Ok(())
+            }),
+            Task::Reserved => send(&footprint::reserved(&mut self.driver, source)?),
+            Task::Resident => send(&[footprint::resident(&mut self.driver, source)?]),
+            task => bail!("{task:?} needs an allocator that threads can share"),
+        }
+    }
+
+    /// Does the task with an allocator for any thread. `take` is the source's, seen to be `Send`.
+    pub(crate) fn measure_shared<Handle: Send>(
+        self,
+        source: &impl Source,
+        take: impl Fn(u64) -> Handle + Copy + Send,
+    ) -> Result<()> {
+        match self.task {
+            Task::OneThread => threads::one(self.driver, take),
+            Task::TwoThreads => threads::two(self.driver, take),
+            Task::HandOver => threads::hand_over(self.driver.steps(), take),
+            Task::Time | Task::Reserved | Task::Resident => self.measure(source),
+        }
+    }
+
+    /// Takes the CPU time of `pass` for as long as the parent asks.
     pub(crate) fn serve(mut self, mut pass: impl FnMut(&mut Driver) -> Result<()>) -> Result<()> {
-        let (mut input, mut output) = (io::stdin().lock(), io::stdout().lock());
         for _ in 0..WARM_UP_PASSES {
             pass(&mut self.driver)?;
         }
-        loop {
-            let passes = match read_word(&mut input) {
-                Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(()),
-                passes => passes?,
-            };
+        answer(|passes| {
             pass(&mut self.driver)?;
             let start = ProcessTime::now();
             for _ in 0..passes {
                 pass(&mut self.driver)?;
             }
-            let nanoseconds = u64::try_from(start.elapsed().as_nanos())?;
-            output.write_all(&nanoseconds.to_ne_bytes())?;
-            output.flush()?;
-        }
+            Ok(start.elapsed())
+        })
     }
 }
 
+/// Answers each number of passes with its time, until the parent hangs up.
+pub(crate) fn answer(mut time: impl FnMut(u64) -> Result<Duration>) -> Result<()> {
+    loop {
+        let passes = match read_word(&mut io::stdin()) {
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(()),
+            passes => passes?,
+        };
+        send(&[time(passes)?.as_nanos().try_into()?])?;
+    }
+}
+
+fn send(figures: &[u64]) -> Result<()> {
+    let mut output = io::stdout().lock();
+    for figure in figures {
+        output.write_all(&figure.to_ne_bytes())?;
+    }
+    Ok(output.flush()?)
+}
+
 /// The whole life of a child.
-pub fn run(contender: &str, trace: PathBuf) -> Result<()> {
+pub fn run(task: Task, contender: &str, trace: PathBuf) -> Result<()> {
+    // Its buffer is allocated now, so that it pins nothing at the top of a warm heap.
+    io::stdout().flush()?;
     let found = CONTENDERS.iter().find(|known| known.name == contender);
     let found = found.with_context(|| format!("no contender is called {contender:?}"))?;
     let driver = Driver::new(Steps::receive(&mut io::stdin().lock())?);
-    (found.run)(Session { driver, trace })
+    (found.run)(Session {
+        task,
+        driver,
+        trace,
+    })
 }

@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, mem};
 
 use alloc_profiling::{Event, Trace};
 use anyhow::{Context, Result, ensure};
@@ -39,6 +39,7 @@ impl Step {
 /// The events of one pass.
 ///
 /// Every slot is below `slots`, is filled and freed by turns, and is empty at both ends.
+#[derive(Clone)]
 pub struct Steps {
     steps: Vec<Step>,
     slots: usize,
@@ -79,6 +80,17 @@ impl Steps {
     /// The allocations of one pass, each with its free.
     pub fn pairs(&self) -> usize {
         self.steps.len() / 2
+    }
+
+    /// The most bytes that are live at once, as requested.
+    pub(crate) fn live_peak(&self) -> u64 {
+        let mut sizes = vec![0; self.slots];
+        let (mut live, mut peak) = (0, 0);
+        for step in &self.steps {
+            live = live - mem::replace(&mut sizes[step.slot()], step.size()) + step.size();
+            peak = peak.max(live);
+        }
+        peak
     }
 
     pub(crate) fn as_slice(&self) -> &[Step] {

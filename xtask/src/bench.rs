@@ -22,7 +22,7 @@ pub(crate) struct Options {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Suite {
-    /// Every trace through every allocator, as tables of times and ratios
+    /// Every trace through every allocator, as tables of time, footprint and threads
     Traces,
     /// The shortest and the longest trace under criterion, to compare two revisions
     Criterion,
