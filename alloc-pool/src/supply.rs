@@ -111,7 +111,7 @@ impl<U: Allocator> Supply<U> {
         unit: u64,
     ) -> u64 {
         let share = match holdings.heap.tier(order.request) {
-            Tier::Small => holdings.heap.small_bytes() / 4,
+            Tier::Small => holdings.heap.small_shortfall(),
             _ => holdings.reserved / 32,
         };
         let room = self

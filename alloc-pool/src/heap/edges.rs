@@ -16,10 +16,6 @@ impl<A: Address> Heap<A> {
         self.gain(tier, bytes.wrapping_neg());
     }
 
-    pub(crate) fn small_bytes(&self) -> u64 {
-        self.small_bytes
-    }
-
     /// Adds a segment that was taken for `request`, as one free piece.
     pub(crate) fn add_segment(&mut self, start: A, size: u64, request: Request) -> Id {
         let tier = if request.size() > HUGE {

@@ -26,9 +26,10 @@ pub(crate) struct Heap<A> {
     max_size: u64,
     pub(crate) live: u64,
     pub(crate) peak_live: u64,
-    /// The bytes of the small tier, and those of them that are in quick lists.
+    /// The bytes of the small tier, those of them that are live, and the peak of those.
     small_bytes: u64,
-    cached: u64,
+    small_live: u64,
+    small_peak: u64,
     top: [Id; 3],
     quick: [Id; (SMALL / UNIT) as usize + 1],
     free: [Bins; 3],
@@ -44,7 +45,8 @@ impl<A: Address> Heap<A> {
             live: 0,
             peak_live: 0,
             small_bytes: 0,
-            cached: 0,
+            small_live: 0,
+ small_peak: 0,
             top: [NONE; 3],
             quick: [NONE; _],
             free: [Bins::EMPTY; 3],
@@ -87,9 +89,27 @@ impl<A: Address> Heap<A> {
     }
 
     #[inline(always)]
-    fn count(&mut self, bytes: u64) {
-        self.live = self.live.wrapping_add(bytes);
+    fn count(&mut self, request: Request) {
+        self.live += request.size();
         self.peak_live = self.peak_live.max(self.live);
+        if self.tier(request) == Tier::Small {
+            self.small_live += self.rounded(request);
+            self.small_peak = self.small_peak.max(self.small_live);
+        }
+    }
+
+    #[inline(always)]
+    fn discount(&mut self, request: Request) {
+        self.live -= request.size();
+        if self.tier(request) == Tier::Small {
+            self.small_live -= self.rounded(request);
+        }
+    }
+
+    /// What the small tier lacks of the size at which its quick lists seldom need emptying. That
+    /// depends on the peak alone, so a run that repeats reaches it by its second pass.
+    pub(crate) fn small_shortfall(&self) -> u64 {
+        (self.small_peak + self.small_peak / 2).saturating_sub(self.small_bytes)
     }
 
     /// Serves a request from what is at hand, in constant time.
@@ -100,8 +120,7 @@ impl<A: Address> Heap<A> {
             let id = self.quick[(size / UNIT) as usize];
             if id != NONE && self.gap(id, request) == 0 {
                 self.quick[(size / UNIT) as usize] = self.nodes[id].next;
-                self.cached -= size;
-                self.count(request.size());
+                self.count(request);
                 return Some(id);
             }
         }
@@ -121,7 +140,7 @@ impl<A: Address> Heap<A> {
         if self.gap(id, request) != 0 {
             return self.take_aligned(id, request);
         }
-        self.count(request.size());
+        self.count(request);
         self.cut(id, size)
     }
 
@@ -155,10 +174,11 @@ impl<A: Address> Heap<A> {
             return Some(id);
         }
         let (tier, size) = (self.tier(request), self.rounded(request));
-        // A small cache is left alone, so that the tier grows until the quick lists suffice.
-        if tier == Tier::Small && self.cached > self.small_bytes / 2 {
+        if tier == Tier::Small && self.small_shortfall() == 0 {
             self.flush();
-            return self.search(request);
+            if let Some(id) = self.take(request) {
+                return Some(id);
+            }
         }
         let tiers = [tier, Tier::Huge]
             .into_iter()
@@ -179,7 +199,7 @@ impl<A: Address> Heap<A> {
         if let Some(front) = front {
             self.merge(front);
         }
-        self.count(request.size());
+        self.count(request);
         taken
     }
 
@@ -212,10 +232,9 @@ impl<A: Address> Heap<A> {
             return;
         };
         let size = self.rounded(request);
-        self.live -= request.size();
+        self.discount(request);
         if size <= SMALL {
             self.nodes[id].next = std::mem::replace(&mut self.quick[(size / UNIT) as usize], id);
-            self.cached += size;
         } else {
             self.merge(id);
         }
@@ -260,7 +279,6 @@ impl<A: Address> Heap<A> {
                 id = next;
             }
         }
-        self.cached = 0;
     }
 
     /// Resizes a live block in place. Fails with the bytes that the top lacks, if that is why.
@@ -290,7 +308,8 @@ impl<A: Address> Heap<A> {
             let rest = self.nodes.split_back(id, new);
             self.merge(rest);
         }
-        self.count(resized.size().wrapping_sub(request.size()));
+        self.discount(request);
+self.count(resized);
         Ok(())
     }
 
