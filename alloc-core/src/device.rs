@@ -53,6 +53,10 @@ device_kinds! {
     WEBGPU = 15, "webgpu";
     /// A Hexagon DSP.
     HEXAGON = 16, "hexagon";
+    /// A Microsoft MAIA accelerator.
+    MAIA = 17, "maia";
+    /// An AWS Trainium accelerator.
+    TRAINIUM = 18, "trainium";
 }
 
 /// One device of a machine.

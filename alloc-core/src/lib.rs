@@ -20,7 +20,8 @@
 //! |---|---|
 //! | none | The trait, buffers and adaptors, for `no_std` without `alloc` |
 //! | `alloc` | The trait for `Box`, `Rc` and `Arc` |
-//! | `std` (default) | [`Host`] |
+//! | `std` (default) | [`Host`], [`Storage`] and [`Tensor`] |
+//! | `half` | Slices of `half::f16` and `half::bf16` from tensors |
 //! | `conformance` | A test suite for any allocator, and a mock device |
 #![no_std]
 
@@ -48,6 +49,8 @@ mod limit;
 #[cfg(target_has_atomic = "64")]
 mod meter;
 mod request;
+#[cfg(feature = "std")]
+mod tensor;
 
 pub use address::{Address, Block, HostAddress};
 pub use allocator::{Allocator, Properties, Stats};
@@ -66,3 +69,8 @@ pub use limit::Limit;
 #[cfg(target_has_atomic = "64")]
 pub use meter::Meter;
 pub use request::{Request, RequestError};
+#[cfg(feature = "std")]
+pub use tensor::{
+    Borrowed, Element, ExclusiveClaim, ReadGuard, Shape, SharedClaim, Storage, TENSOR_ALIGNMENT,
+    Tensor, TensorError, WriteGuard,
+};

@@ -1,0 +1,178 @@
+//! The shared owner of the memory under tensors.
+
+use alloc::sync::Arc;
+use core::fmt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::ledger::Ledger;
+use crate::{
+    AllocError, Allocator, Buffer, DataType, Device, HostAddress, InitBuffer, Request, Shape,
+    TENSOR_ALIGNMENT, Tensor, TensorError,
+};
+
+/// What a storage may do with its bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tenure {
+    Owned,
+    Lent,
+    LentToRead,
+}
+
+struct Memory<A: Allocator> {
+    buffer: Buffer<A>,
+    tenure: Tenure,
+    ledger: Mutex<Ledger>,
+}
+
+/// A shared owner of one [`Buffer`], or of [borrowed](crate::Borrowed) memory, in which tensors
+/// lie at offsets. Clones and tensors keep it alive.
+///
+/// ```
+/// use alloc_core::{DataType, Host, Request, Storage};
+///
+/// let storage = Storage::new(Host::new(), Request::new(128, 64)?)?;
+/// let whole = storage.tensor(0, &[32], DataType::I32)?;
+/// let tail = storage.tensor(64, &[4, 4], DataType::I32)?;
+///
+/// let writing = whole.fill_with(|index| index as i32)?;
+/// assert!(tail.read::<i32>().is_err());
+/// drop(writing);
+/// assert_eq!(tail.read::<i32>()?[0], 16);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Storage<A: Allocator>(Arc<Memory<A>>);
+
+impl<A: Allocator> Storage<A> {
+    /// Allocates uninitialised bytes, aligned to at least [`TENSOR_ALIGNMENT`].
+    pub fn new(allocator: A, request: Request) -> Result<Self, AllocError> {
+        const LEAST: Request = match Request::new(0, TENSOR_ALIGNMENT) {
+            Ok(request) => request,
+            Err(_) => panic!("the tensor alignment is a power of two"),
+        };
+        let request = allocator.properties().admit(request.aligned_like(LEAST))?;
+        Buffer::new(allocator, request).map(Self::from)
+    }
+
+    pub(super) fn adopt(buffer: Buffer<A>, tenure: Tenure, written: bool) -> Self {
+        let mut ledger = Ledger::default();
+        if written {
+            ledger.mark_written(0..buffer.size());
+        }
+        let ledger = Mutex::new(ledger);
+        Self(Arc::new(Memory {
+            buffer,
+            tenure,
+            ledger,
+        }))
+    }
+
+    /// A tensor in flat memory, `offset` bytes in. It may overlap others.
+    ///
+    /// Its address must be aligned to [`TENSOR_ALIGNMENT`] and to the allocator's least alignment.
+    pub fn tensor(
+        &self,
+        offset: u64,
+        shape: &[u64],
+        data_type: DataType,
+    ) -> Result<Tensor<A>, TensorError> {
+        Tensor::place(
+            self.clone(),
+            0..self.size(),
+            offset,
+            Shape::new(shape)?,
+            data_type,
+        )
+    }
+
+    /// As [`tensor`](Self::tensor), with a view in a memory scope that is freed with the tensor.
+    /// The scopes `""` and `"global"` are flat memory.
+    pub fn scoped_tensor(
+        &self,
+        offset: u64,
+        shape: &[u64],
+        data_type: DataType,
+        scope: &str,
+    ) -> Result<Tensor<A>, TensorError> {
+        self.tensor(offset, shape, data_type)?.into_scope(scope)
+    }
+
+    /// The first byte.
+    pub fn address(&self) -> A::Address {
+        self.0.buffer.address()
+    }
+
+    /// The size in bytes.
+    pub fn size(&self) -> u64 {
+        self.0.buffer.size()
+    }
+
+    /// Where the memory is.
+    pub fn device(&self) -> Device {
+        self.allocator().properties().device()
+    }
+
+    /// The allocator that the memory goes back to.
+    pub fn allocator(&self) -> &A {
+        self.0.buffer.allocator()
+    }
+
+    /// Whether the memory was lent for reading only.
+    pub fn is_read_only(&self) -> bool {
+        self.0.tenure == Tenure::LentToRead
+    }
+
+    /// Gives the buffer back, unless it is borrowed or a clone, tensor or claim shares it.
+    pub fn try_into_buffer(self) -> Result<Buffer<A>, Self> {
+        if self.0.tenure != Tenure::Owned {
+            return Err(self);
+        }
+        Arc::try_unwrap(self.0)
+            .map(|memory| memory.buffer)
+            .map_err(Self)
+    }
+
+    pub(super) fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.0.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<A: Allocator<Address = HostAddress>> Storage<A> {
+    /// As [`try_into_buffer`](Self::try_into_buffer), and only if every byte has been written.
+    pub fn try_into_init_buffer(self) -> Result<InitBuffer<A>, Self> {
+        if self.ledger().require_written(0..self.size()).is_err() {
+            return Err(self);
+        }
+        // SAFETY: every byte has been written, and a storage never undoes that.
+        self.try_into_buffer()
+            .map(|buffer| unsafe { buffer.assume_init() })
+    }
+}
+
+/// Takes the buffer over with no copy. Its bytes count as uninitialised.
+impl<A: Allocator> From<Buffer<A>> for Storage<A> {
+    fn from(buffer: Buffer<A>) -> Self {
+        Self::adopt(buffer, Tenure::Owned, false)
+    }
+}
+
+/// Takes the buffer over with no copy. Its bytes can be read at once.
+impl<A: Allocator<Address = HostAddress>> From<InitBuffer<A>> for Storage<A> {
+    fn from(buffer: InitBuffer<A>) -> Self {
+        Self::adopt(buffer.into_buffer(), Tenure::Owned, true)
+    }
+}
+
+impl<A: Allocator> Clone for Storage<A> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<A: Allocator> fmt::Debug for Storage<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Storage")
+            .field("buffer", &self.0.buffer)
+            .field("tenure", &self.0.tenure)
+            .finish_non_exhaustive()
+    }
+}
