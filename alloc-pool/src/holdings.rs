@@ -82,7 +82,12 @@ impl<A: Address> Holdings<A> {
 
     /// The opening that needs the fewest bytes, for a request that nothing free serves.
     pub(crate) fn opening(&self, request: Request) -> Option<Opening<A>> {
-        let (heap, page) = (&self.heap, self.range.as_ref()?.page);
+        // The padding for a vast alignment would be committed, so that takes a segment.
+        let range = self
+            .range
+            .as_ref()
+            .filter(|_| request.alignment() <= 2 << 20)?;
+        let (heap, page) = (&self.heap, range.page);
         let (tier, size) = (heap.tier(request), heap.padded(request));
         let lack = |free: u64| size.saturating_sub(free).max(1);
         let top = self.above_top(tier, lack(heap.nodes[heap.top(tier)].size));

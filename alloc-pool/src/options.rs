@@ -7,7 +7,7 @@
 pub struct PoolOptions {
     pub(crate) growth_step: u64,
     pub(crate) limit: u64,
-    pub(crate) headroom_percent: Option<u32>,
+    pub(crate) headroom_percent: u32,
     pub(crate) reserve_range: bool,
 }
 
@@ -17,7 +17,7 @@ impl PoolOptions {
         Self {
             growth_step: 64 << 10,
             limit: u64::MAX,
-            headroom_percent: None,
+            headroom_percent: 100,
             reserve_range: true,
         }
     }
@@ -40,10 +40,11 @@ impl PoolOptions {
     }
 
     /// How far growth may take the pool past its live peak before it releases idle memory.
-    /// The default is 100 with a range and 50 with segments. Less means more upstream calls.
+    /// The default is 100; a pool of segments allows half of it while the peak is rising. Less
+    /// means more upstream calls.
     pub const fn headroom_percent(self, percent: u32) -> Self {
         Self {
-            headroom_percent: Some(percent),
+            headroom_percent: percent,
             ..self
         }
     }

@@ -123,8 +123,10 @@ impl<U: Allocator> Supply<U> {
         let before = self.totals(shards);
         let live = before.live + request.size();
         let needed = before.reserved + opening.map_or(request.size(), |opening| opening.least);
-        let excess =
-            needed.saturating_sub(self.bound(before.peak_live.max(live), opening.is_some()));
+        // Segments that a rising peak has outgrown are of little use. Once it is level they are
+        // part of a pattern, and releasing them would keep the pool from settling.
+        let tight = opening.is_none() && live > before.peak_live;
+        let excess = needed.saturating_sub(self.bound(before.peak_live.max(live), tight));
         let borrowed = (excess > 0).then(|| borrow(shards, request)).flatten();
         if excess > 0 && borrowed.is_none() {
             release(excess);
@@ -147,11 +149,8 @@ impl<U: Allocator> Supply<U> {
     }
 
     /// The most that the pool holds without a fight, given its live peak.
-    fn bound(&self, peak_live: u64, in_range: bool) -> u64 {
-        let percent = self
-            .options
-            .headroom_percent
-            .unwrap_or(if in_range { 100 } else { 50 });
+    fn bound(&self, peak_live: u64, tight: bool) -> u64 {
+        let percent = self.options.headroom_percent >> u32::from(tight);
         let headroom = (peak_live / 100).saturating_mul(percent.into());
         peak_live
             .saturating_add(headroom)

@@ -257,7 +257,7 @@ mod footprint {
 
     #[test]
     fn jittered_sizes_level_off() {
-        assert_within(1.6, |pool| {
+        assert_within(2.0, |pool| {
             let (mut random, mut carried, mut early) = (fastrand::Rng::with_seed(1), Vec::new(), 0);
             for step in 0..10_000 {
                 let mut jittered = |size: u64| take(pool, random.u64(size / 2..size * 3 / 2));

@@ -46,7 +46,7 @@ impl<A: Address> Heap<A> {
             peak_live: 0,
             small_bytes: 0,
             small_live: 0,
- small_peak: 0,
+            small_peak: 0,
             top: [NONE; 3],
             quick: [NONE; _],
             free: [Bins::EMPTY; 3],
@@ -309,7 +309,7 @@ impl<A: Address> Heap<A> {
             self.merge(rest);
         }
         self.discount(request);
-self.count(resized);
+        self.count(resized);
         Ok(())
     }
 
