@@ -98,7 +98,7 @@ impl Report {
 
         let tasks = [Task::OneThread, Task::TwoThreads, Task::HandOver];
         for workload in self.announced("threads") {
-            // Fewer and longer samples give the scheduler time to part the threads.
+            // Three tasks for each contender, so fewer samples; longer ones, for the wall clock.
             let passes = self.sample(&tasks, workload, self.rounds.div_ceil(3), 2 * SAMPLE)?;
             let (one, rest) = passes.split_at(contenders.len());
             let (two, hand_over) = rest.split_at(contenders.len());

@@ -68,14 +68,25 @@ fn serve(mut first: impl FnMut(), mut second: impl FnMut() + Send) -> Result<()>
         meet();
         start
     };
+    // Left alone, the scheduler can keep both threads on one core for a whole turn.
+    let cores = core_affinity::get_core_ids().unwrap_or_default();
+    let pin = |thread: usize| {
+        // Where the system refuses, the `empty loop` column shows the effect.
+        cores
+            .get(thread)
+            .copied()
+            .map(core_affinity::set_for_current)
+    };
     thread::scope(|scope| {
         let (orders, inbox) = mpsc::channel();
         let (starts, second_start) = mpsc::channel();
         scope.spawn(move || {
+            pin(1);
             inbox
                 .iter()
                 .try_for_each(|passes| starts.send(turn(&mut second, passes)))
         });
+        pin(0);
         let mut time = |passes| {
             orders.send(passes)?;
             let start = turn(&mut first, passes);
