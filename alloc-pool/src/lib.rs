@@ -14,10 +14,12 @@
 //! ```
 //!
 //! [`Pool`] is for one thread and [`SharedPool`] for many. [`Naive`] caches nothing.
+//! A [`MemoryManager`] keeps one of each kind for every device.
 
 mod heap;
 mod holdings;
 mod lock;
+mod manager;
 mod naive;
 mod options;
 mod policy;
@@ -26,6 +28,7 @@ mod shared;
 mod supply;
 mod sync;
 
+pub use manager::{AllocatorKind, Managed, ManagerError, MemoryManager};
 pub use naive::Naive;
 pub use options::PoolOptions;
 pub use pool::Pool;

@@ -1,9 +1,12 @@
 //! The concurrency primitives, which loom replaces with its own.
 
 #[cfg(tensor_alloc_loom)]
-pub(crate) use loom::{cell::UnsafeCell, sync::atomic::AtomicU8};
+pub(crate) use loom::{
+    cell::UnsafeCell,
+    sync::{Mutex, MutexGuard, atomic::AtomicU8},
+};
 #[cfg(not(tensor_alloc_loom))]
-pub(crate) use std::sync::atomic::AtomicU8;
+pub(crate) use std::sync::{Mutex, MutexGuard, atomic::AtomicU8};
 
 /// The standard cell with loom's interface.
 #[cfg(not(tensor_alloc_loom))]

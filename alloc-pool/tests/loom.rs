@@ -1,6 +1,9 @@
 //! Models of the shared pool.
 #![cfg(tensor_alloc_loom)]
 
+#[path = "loom/manager.rs"]
+mod manager;
+
 use std::sync::Arc;
 
 use alloc_core::conformance::MockDevice;
