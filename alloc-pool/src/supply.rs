@@ -118,7 +118,14 @@ impl<U: Allocator> Supply<U> {
             .upstream
             .available()
             .min(self.upstream.properties().max_size());
-        let wanted = self.options.growth_step.max(share.min(16 << 20)).min(room);
+        let wanted = self.options.growth_step.max(share.min(16 << 20));
+        // A segment cannot grow later, so it leaves a little room for a size that creeps up.
+        let creep = if holdings.range.is_some() {
+            least
+        } else {
+            least.next_multiple_of(1 << least.ilog2().saturating_sub(4))
+        };
+        let wanted = wanted.max(creep).min(room);
         if order.frugal {
             least
         } else {
@@ -247,7 +254,7 @@ impl<U: Allocator> Supply<U> {
     ) -> u64 {
         let before = holdings.reserved;
         let lacking = |holdings: &Holdings<_>| goal.saturating_sub(before - holdings.reserved);
-        for tier in [Tier::Huge, Tier::Normal, Tier::Small] {
+        for tier in [Tier::Huge, Tier::Large, Tier::Normal, Tier::Small] {
             if tier == Tier::Small && lacking(holdings) > 0 {
                 holdings.heap.flush();
             }
@@ -264,13 +271,12 @@ impl<U: Allocator> Supply<U> {
             chosen
                 .into_iter()
                 .for_each(|id| self.release_piece(holdings, id));
-            if tier != Tier::Huge && spared != Some(tier) && lacking(holdings) > 0 {
+            let has_top = holdings.range.is_some() && matches!(tier, Tier::Small | Tier::Normal);
+            if has_top && spared != Some(tier) && lacking(holdings) > 0 {
                 let top = self.decommit(holdings, holdings.heap.top(tier));
-                if holdings.range.is_some() {
-                    holdings
-                        .heap
-                        .lower_top(tier, top.map_or(0, |(_, bytes)| bytes));
-                }
+                holdings
+                    .heap
+                    .lower_top(tier, top.map_or(0, |(_, bytes)| bytes));
             }
         }
         before - holdings.reserved

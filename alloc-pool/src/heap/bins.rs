@@ -110,7 +110,7 @@ fn list<A: Address>(nodes: &Nodes<A>, head: Id) -> impl Iterator<Item = Id> {
     std::iter::successors(Some(head), |&id| Some(nodes[id].next)).take_while(|&id| id != NONE)
 }
 
-impl<T> std::ops::Index<Tier> for [T; 3] {
+impl<T, const N: usize> std::ops::Index<Tier> for [T; N] {
     type Output = T;
 
     #[inline(always)]
@@ -119,7 +119,7 @@ impl<T> std::ops::Index<Tier> for [T; 3] {
     }
 }
 
-impl<T> std::ops::IndexMut<Tier> for [T; 3] {
+impl<T, const N: usize> std::ops::IndexMut<Tier> for [T; N] {
     #[inline(always)]
     fn index_mut(&mut self, tier: Tier) -> &mut T {
         &mut self[tier as usize]

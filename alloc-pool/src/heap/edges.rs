@@ -3,7 +3,7 @@
 
 use alloc_core::{Address, Request};
 
-use super::{HUGE, Heap, Id, NONE, Node, State, Tier};
+use super::{Heap, Id, NONE, Node, State, Tier, UPPER_TIERS};
 
 impl<A: Address> Heap<A> {
     fn gain(&mut self, tier: Tier, bytes: u64) {
@@ -18,11 +18,10 @@ impl<A: Address> Heap<A> {
 
     /// Adds a segment that was taken for `request`, as one free piece.
     pub(crate) fn add_segment(&mut self, start: A, size: u64, request: Request) -> Id {
-        let tier = if request.size() > HUGE {
-            Tier::Huge
-        } else {
-            self.tier(request)
-        };
+        let upper = UPPER_TIERS
+            .into_iter()
+            .rfind(|&(.., above)| request.size() > above);
+        let tier = upper.map_or(self.tier(request), |(tier, ..)| tier);
         self.gain(tier, size);
         let id = self.nodes.add(Node::alone(start, size, State::Used, tier));
         self.merge(id)

@@ -14,10 +14,18 @@ pub(crate) use self::nodes::{Id, NONE, Node, SHARD_BITS, State, Tier};
 pub(crate) const UNIT: u64 = 64;
 /// Sizes up to this have a tier of their own, and are kept whole in quick lists when freed.
 const SMALL: u64 = 8 << 10;
-/// Smaller sizes stay out of huge segments.
-const LARGE: u64 = 1 << 20;
-/// A segment for a larger size is huge.
-const HUGE: u64 = 32 << 20;
+/// The further tiers of segments: the least size that may use one, and the size above which a
+/// request's own segment belongs to it. A buffer cannot pin a segment that is vastly larger.
+const UPPER_TIERS: [(Tier, u64, u64); 2] = [
+    (Tier::Large, 256 << 10, 1 << 20),
+    (Tier::Huge, 2 << 20, 64 << 20),
+];
+
+fn upper_tiers(size: u64) -> impl Iterator<Item = Tier> {
+    UPPER_TIERS
+        .into_iter()
+        .filter_map(move |(tier, least, _)| (size >= least).then_some(tier))
+}
 
 pub(crate) struct Heap<A> {
     pub(crate) nodes: Nodes<A>,
@@ -30,10 +38,10 @@ pub(crate) struct Heap<A> {
     small_bytes: u64,
     small_live: u64,
     small_peak: u64,
-    top: [Id; 3],
+    top: [Id; 2],
     quick: [Id; (SMALL / UNIT) as usize + 1],
-    free: [Bins; 3],
-    vacant: [Bins; 3],
+    free: [Bins; 4],
+    vacant: [Bins; 2],
 }
 
 impl<A: Address> Heap<A> {
@@ -47,10 +55,10 @@ impl<A: Address> Heap<A> {
             small_bytes: 0,
             small_live: 0,
             small_peak: 0,
-            top: [NONE; 3],
+            top: [NONE; _],
             quick: [NONE; _],
-            free: [Bins::EMPTY; 3],
-            vacant: [Bins::EMPTY; 3],
+            free: [Bins::EMPTY; _],
+            vacant: [Bins::EMPTY; _],
         })
     }
 
@@ -150,9 +158,10 @@ impl<A: Address> Heap<A> {
     fn find(&self, tier: Tier, size: u64) -> Id {
         match self.free[tier].find(&self.nodes, size) {
             NONE if self.nodes[self.top[tier]].size >= size => self.top[tier],
-            NONE if size >= LARGE && tier == Tier::Normal => {
-                self.free[Tier::Huge].find(&self.nodes, size)
-            }
+            NONE => upper_tiers(size)
+                .map(|tier| self.free[tier].find(&self.nodes, size))
+                .find(|&id| id != NONE)
+                .unwrap_or(NONE),
             id => id,
         }
     }
@@ -180,9 +189,7 @@ impl<A: Address> Heap<A> {
                 return Some(id);
             }
         }
-        let tiers = [tier, Tier::Huge]
-            .into_iter()
-            .take(if size >= LARGE { 2 } else { 1 });
+        let tiers = [tier].into_iter().chain(upper_tiers(size));
         let near = tiers.flat_map(|tier| self.free[tier].near(&self.nodes, size));
         let id = near
             .chain([self.top[tier]])

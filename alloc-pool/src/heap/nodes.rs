@@ -42,7 +42,8 @@ pub(crate) enum State {
 pub(crate) enum Tier {
     Small,
     Normal,
-    /// Very large segments. A range has no such area.
+    /// This tier and the next hold only segments: they have no top and no vacancies.
+    Large,
     Huge,
 }
 
