@@ -19,29 +19,38 @@ const SIZE: u64 = 1 << 16;
 fn model(body: fn(&Pool)) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(3);
-    builder.check(move || {
+    let check = move || {
         let pool = Arc::new(SharedPool::new(MockDevice::new(1 << 30)));
         body(&pool);
         assert_eq!(pool.stats().live, 0);
         pool.trim();
         assert_eq!(pool.upstream().stats().live, 0);
-    });
+    };
+    builder.check(move || spawn(check).join().unwrap());
+}
+
+/// Loom's own stacks are too small for an unoptimised build.
+fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> thread::JoinHandle<T> {
+    thread::Builder::new()
+        .stack_size(1 << 15)
+        .spawn(work)
+        .unwrap()
 }
 
 fn take(pool: &Pool) -> Buffer<Pool> {
     Buffer::new(pool.clone(), Request::new(SIZE, 64).unwrap()).unwrap()
 }
 
-fn elsewhere<T: 'static>(pool: &Pool, work: fn(&Pool) -> T) -> thread::JoinHandle<T> {
+fn elsewhere<T: Send + 'static>(pool: &Pool, work: fn(&Pool) -> T) -> thread::JoinHandle<T> {
     let pool = pool.clone();
-    thread::spawn(move || work(&pool))
+    spawn(move || work(&pool))
 }
 
 #[test]
 fn allocate_races_a_foreign_free() {
     model(|pool| {
         let first = take(pool);
-        let other = thread::spawn(move || drop(first));
+        let other = spawn(move || drop(first));
         let second = take(pool);
         other.join().unwrap();
         assert_ne!(second.address(), take(pool).address());

@@ -1,7 +1,10 @@
 //! Pieces sorted by size, with a bitmap that finds a fitting one in constant time.
 #![forbid(unsafe_code)]
 
+use std::alloc::System;
+
 use alloc_core::Address;
+use allocator_api2::{boxed::Box, vec::Vec};
 
 use super::nodes::{Id, NONE, Nodes, Tier};
 
@@ -22,15 +25,21 @@ pub(super) struct Bins {
     summary: u32,
     /// Which of `heads` are not `NONE`.
     words: [u64; WORDS],
-    heads: [Id; CLASSES],
+    /// Boxed so that a heap is never large on the stack, which may be a small thread's.
+    heads: Box<[Id; CLASSES], System>,
 }
 
 impl Bins {
-    pub(super) const EMPTY: Self = Self {
-        summary: 0,
-        words: [0; WORDS],
-        heads: [NONE; CLASSES],
-    };
+    pub(super) fn new() -> Option<Self> {
+        let mut heads = Vec::new_in(System);
+        heads.try_reserve_exact(CLASSES).ok()?;
+        heads.resize(CLASSES, NONE);
+        Some(Self {
+            summary: 0,
+            words: [0; WORDS],
+            heads: heads.into_boxed_slice().try_into().ok()?,
+        })
+    }
 
     #[inline(always)]
     pub(super) fn insert<A: Address>(&mut self, nodes: &mut Nodes<A>, id: Id) {

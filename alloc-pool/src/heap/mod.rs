@@ -13,7 +13,7 @@ pub(crate) use self::nodes::{Id, NONE, Node, SHARD_BITS, State, Tier};
 /// Every size and offset is a multiple of this.
 pub(crate) const UNIT: u64 = 64;
 /// Sizes up to this have a tier of their own, and are kept whole in quick lists when freed.
-const SMALL: u64 = 8 << 10;
+const SMALL: u64 = 16 << 10;
 /// The further tiers of segments: the least size that may use one, and the size above which a
 /// request's own segment belongs to it. A buffer cannot pin a segment that is vastly larger.
 const UPPER_TIERS: [(Tier, u64, u64); 2] = [
@@ -57,8 +57,8 @@ impl<A: Address> Heap<A> {
             small_peak: 0,
             top: [NONE; _],
             quick: [NONE; _],
-            free: [Bins::EMPTY; _],
-            vacant: [Bins::EMPTY; _],
+            free: [Bins::new()?, Bins::new()?, Bins::new()?, Bins::new()?],
+            vacant: [Bins::new()?, Bins::new()?],
         })
     }
 
