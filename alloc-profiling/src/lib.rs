@@ -25,6 +25,7 @@
 
 mod format;
 mod mismatch;
+mod overwrites;
 mod plan;
 mod planner;
 mod profiled;
@@ -36,6 +37,7 @@ mod trace;
 
 pub use format::{Format, ReadError, ReadErrorKind};
 pub use mismatch::{Mismatch, MismatchKind};
+pub use overwrites::Overwrites;
 pub use plan::{InvalidPlan, Placement, Plan};
 pub use planner::{PlanError, Planner};
 pub use profiled::{Arena, Mode, Nested, Profiled, Recording, Validation};
