@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use alloc_profiling::{Format, Planner};
+use alloc_profiling::{Format, PlanError, Planner};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde::Serialize;
 
@@ -27,6 +27,9 @@ pub(crate) struct Options {
     /// Fail, and save nothing, if the plan needs more than this (4096, 64KiB, 1.5GB)
     #[arg(long, value_name = "SIZE", value_parser = size::parse)]
     capacity: Option<u64>,
+    /// Spread the plan over chunks of at most this size, with no buffer across two
+    #[arg(long, value_name = "SIZE", value_parser = size::parse)]
+    max_chunk: Option<u64>,
     /// Plan on this many threads; the plan is the same on any number [default: all cores]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
@@ -66,6 +69,14 @@ impl fmt::Display for Report {
     }
 }
 
+/// A buffer above the chunk limit does not fit; any other cause is a fault of the trace.
+pub(crate) fn no_plan(input: &Input, error: PlanError) -> Failure {
+    match error {
+        PlanError::AboveMaxChunk { .. } => Failure::rejected(input, error),
+        _ => Failure::unusable(input, error),
+    }
+}
+
 pub(crate) fn run(options: &Options) -> Result<(), Failure> {
     let plan_on_stdout = options.output == Some(Destination::Stdout);
     if plan_on_stdout && options.json {
@@ -76,14 +87,16 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
     }
     let input = &options.trace;
     let trace = input.trace()?;
-    let mut planner = Planner::new().alignment(options.align);
+    let mut planner = Planner::new()
+        .alignment(options.align)
+        .max_chunk(options.max_chunk.unwrap_or(u64::MAX));
     if let Some(threads) = options.threads {
         planner = planner.threads(threads.get());
     }
     let start = Instant::now();
     let plan = planner
         .plan(&trace)
-        .map_err(|error| Failure::unusable(input, error))?;
+        .map_err(|error| no_plan(input, error))?;
     let seconds = start.elapsed().as_secs_f64();
 
     let summary = Summary::new(&plan, options.capacity, input)?;

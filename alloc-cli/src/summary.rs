@@ -15,6 +15,7 @@ pub(crate) struct Summary {
     alignment: u64,
     lower_bound: u64,
     height: u64,
+    chunks: Vec<u64>,
     optimal: bool,
     capacity: Option<u64>,
     fits: bool,
@@ -32,6 +33,7 @@ impl Summary {
             alignment,
             lower_bound: peak.bytes,
             height,
+            chunks: plan.chunks().to_vec(),
             optimal: height == peak.bytes,
             capacity,
             fits: capacity.is_none_or(|capacity| height <= capacity),
@@ -71,6 +73,16 @@ impl fmt::Display for Summary {
             writeln!(formatter, "{percent:.2}% over the bound")?;
         } else {
             writeln!(formatter, "{} over the bound", Bytes(excess))?;
+        }
+        if let [_, _, ..] = self.chunks[..]
+            && let Some(&largest) = self.chunks.iter().max()
+        {
+            writeln!(
+                formatter,
+                "chunks       {}, the largest {}",
+                self.chunks.len(),
+                Bytes(largest)
+            )?;
         }
         if let Some(capacity) = self.capacity {
             let verdict = if self.fits { "fits" } else { "does not fit" };

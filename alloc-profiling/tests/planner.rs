@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use alloc_profiling::{Allocation, Plan, PlanError, Planner, Trace, TraceError};
+use alloc_profiling::{Allocation, Placement, Plan, PlanError, Planner, Trace, TraceError};
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, RngSeed, TestRng};
 
@@ -27,21 +27,24 @@ fn offsets(plan: &Plan) -> Vec<Option<u64>> {
 
 /// Shares no code with the verifier.
 fn check(trace: &Trace, alignment: u64, plan: &Plan) {
-    let mut placed = Vec::<(&Allocation, Range<u64>)>::new();
+    let mut placed = Vec::<(&Allocation, usize, Range<u64>)>::new();
     assert_eq!(plan.placements().len(), trace.allocations().len());
-    for (buffer, offset) in trace.allocations().iter().zip(offsets(plan)) {
-        assert_eq!(offset.is_none(), buffer.escapes);
-        let Some(offset) = offset else { continue };
+    for (buffer, place) in trace.allocations().iter().zip(plan.placements()) {
+        assert_eq!(place.is_none(), buffer.escapes);
+        let Some(Placement { chunk, offset }) = *place else {
+            continue;
+        };
+        assert!(chunk == 0 || buffer.pinned.is_none());
         assert_eq!(offset % alignment.max(buffer.alignment), 0);
         assert_eq!(offset, buffer.pinned.unwrap_or(offset));
         let bytes = offset..offset.checked_add(buffer.size).unwrap();
-        assert!(bytes.end <= plan.height());
-        for (other, taken) in &placed {
+        assert!(bytes.end <= plan.chunks()[chunk]);
+        for (other, _, taken) in placed.iter().filter(|other| other.1 == chunk) {
             let together = buffer.lower.max(other.lower) < buffer.upper.min(other.upper);
             let sharing = bytes.start.max(taken.start) < bytes.end.min(taken.end);
             assert!(!(together && sharing), "{buffer:?} overlaps {other:?}");
         }
-        placed.push((buffer, bytes));
+        placed.push((buffer, chunk, bytes));
     }
 }
 
@@ -96,13 +99,37 @@ proptest! {
     }
 
     #[test]
+    fn chunks_keep_the_limit_alignments_and_pins(
+        trace in traces(0..500u64, 24),
+        shift in 0..7u32,
+        limit in 512..1500u64,
+        mask: u32,
+    ) {
+        let planner = Planner::new().alignment(1 << shift).max_chunk(limit);
+        let free = planner.plan(&trace).unwrap();
+        let pinned = edited(&trace, |buffers| {
+            for (index, (buffer, place)) in buffers.iter_mut().zip(free.placements()).enumerate() {
+                let kept = place.filter(|place| place.chunk == 0 && mask >> index & 1 == 1);
+                buffer.pinned = kept.map(|place| place.offset);
+            }
+        });
+        for trace in [trace, pinned] {
+            let plan = planner.clone().threads(1).plan(&trace).unwrap();
+            check(&trace, 1 << shift, &plan);
+            prop_assert!(plan.chunks().iter().all(|&height| height <= limit));
+        }
+    }
+
+    #[test]
     fn huge_sizes_get_a_valid_plan_or_an_overflow(
         trace in traces(huge_sizes(), 10),
         shift in prop_oneof![Just(0), 0..64u32],
+        limit in prop_oneof![Just(u64::MAX), Just(u64::MAX / 2)],
     ) {
-        match Planner::new().alignment(1 << shift).plan(&trace) {
+        match Planner::new().alignment(1 << shift).max_chunk(limit).plan(&trace) {
             Ok(plan) => check(&trace, 1 << shift, &plan),
             Err(PlanError::Overflow { .. } | PlanError::Trace(TraceError::Overflow { .. })) => {}
+            Err(PlanError::AboveMaxChunk { end, .. }) => prop_assert!(end > limit),
             Err(error) => panic!("{error}"),
         }
     }
@@ -269,4 +296,74 @@ fn deep_nesting_is_planned_on_a_small_stack() {
             .unwrap();
         assert_eq!(planning.join().unwrap().unwrap().height(), bound);
     }
+}
+
+#[test]
+fn a_limit_that_the_plan_meets_changes_nothing() {
+    let trace = trace((0..50).map(|tick| (tick..tick + 2 + tick % 3, 64 << (tick % 5))));
+    let plan = Planner::new().plan(&trace).unwrap();
+    assert_eq!(
+        Planner::new().max_chunk(plan.height()).plan(&trace),
+        Ok(plan)
+    );
+}
+
+#[test]
+fn chunks_are_tight_and_the_same_on_any_number_of_threads() {
+    let trace = trace((0..400).map(|tick| (tick..tick + 20 + tick % 30, 64 << (tick % 5))));
+    let planner = Planner::new().max_chunk(4000);
+    let plan = planner.clone().threads(1).plan(&trace).unwrap();
+    check(&trace, 1, &plan);
+    assert!(plan.height() < trace.peak(1).unwrap().bytes * 5 / 4);
+    assert_eq!(planner.threads(4).plan(&trace), Ok(plan));
+}
+
+/// Too many chunks to fill one at a time.
+#[test]
+fn thousands_of_chunks_keep_the_limit() {
+    let trace = edited(
+        &trace((0..6000).map(|row| (0..1, 5 + row % 4))),
+        |buffers| {
+            buffers
+                .iter_mut()
+                .step_by(7)
+                .for_each(|buffer| buffer.alignment = 4);
+        },
+    );
+    let plan = Planner::new().max_chunk(16).plan(&trace).unwrap();
+    check(&trace, 1, &plan);
+    assert!(plan.chunks().iter().all(|height| (1..=16).contains(height)));
+}
+
+#[test]
+fn a_buffer_that_ends_above_the_chunk_limit_is_named() {
+    let trace = trace([(0..1, 8), (0..1, 100)]);
+    let plan = |trace, alignment, limit| {
+        Planner::new()
+            .alignment(alignment)
+            .max_chunk(limit)
+            .plan(trace)
+    };
+    assert_eq!(plan(&trace, 1, 100).unwrap().chunks(), [100, 8]);
+    assert_eq!(
+        plan(&trace, 64, 100).unwrap_err().to_string(),
+        r#"buffer "1" needs a chunk of 128 bytes, and the limit is 100"#
+    );
+    assert!(matches!(
+        plan(&trace, 1, 0),
+        Err(PlanError::AboveMaxChunk {
+            index: 0,
+            end: 8,
+            ..
+        })
+    ));
+    let pinned = edited(&trace, |buffers| buffers[0].pinned = Some(96));
+    assert!(matches!(
+        plan(&pinned, 1, 100),
+        Err(PlanError::AboveMaxChunk {
+            index: 0,
+            end: 104,
+            ..
+        })
+    ));
 }

@@ -39,6 +39,9 @@ pub(crate) struct Options {
     /// With --allocator plan: serve from this saved plan [default: plan the trace first]
     #[arg(long, value_name = "FILE")]
     plan: Option<Input>,
+    /// With --allocator plan: take the arena in chunks of at most this size
+    #[arg(long, value_name = "SIZE", value_parser = size::parse, conflicts_with = "plan")]
+    max_chunk: Option<u64>,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -62,6 +65,12 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
         return Err(Failure::unusable(
             "--plan",
             "only --allocator plan takes a plan",
+        ));
+    }
+    if options.max_chunk.is_some() && options.allocator != AllocatorKind::Plan {
+        return Err(Failure::unusable(
+            "--max-chunk",
+            "only --allocator plan has chunks",
         ));
     }
     if options.trace == Input::Stdin && options.plan == Some(Input::Stdin) {

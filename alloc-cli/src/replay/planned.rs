@@ -7,7 +7,7 @@ use super::Options;
 use super::script::Subject;
 use crate::failure::Failure;
 use crate::input::Input;
-use crate::{output, verify};
+use crate::{output, plan, verify};
 
 /// Plans the trace, or loads `--plan`, and takes the arena from `upstream`.
 pub(super) fn new<U: Allocator>(
@@ -20,8 +20,13 @@ pub(super) fn new<U: Allocator>(
         Some(input) => load(input, alignment)?,
         None => Planner::new()
             .alignment(alignment)
+            .max_chunk(max_chunk(
+                upstream.properties().max_size(),
+                options.limit,
+                options.max_chunk,
+            ))
             .plan(trace)
-            .map_err(|error| Failure::unusable(&options.trace, error))?,
+            .map_err(|error| plan::no_plan(&options.trace, error))?,
     };
     let source = options.plan.as_ref().unwrap_or(&options.trace);
     Replay::new(upstream, &plan).map_err(|error| match error {
@@ -30,6 +35,14 @@ pub(super) fn new<U: Allocator>(
         }
         _ => Failure::rejected(source, error),
     })
+}
+
+/// The limit on a chunk, given the upstream's `largest` block.
+fn max_chunk(largest: u64, limit: Option<u64>, asked: Option<u64>) -> u64 {
+    // `--limit` caps the largest block too, but it bounds the sum, which no chunking lowers.
+    let largest = Some(largest).filter(|&largest| limit != Some(largest));
+    let limits = asked.into_iter().chain(largest);
+    limits.min().unwrap_or(u64::MAX)
 }
 
 /// A plan that was made for a lower alignment serves a higher one if its offsets allow.
@@ -52,5 +65,18 @@ impl<U: Allocator> Subject for Replay<U> {
             .map_err(|error| Failure::rejected("cannot begin a pass", error))?;
         body()?;
         Ok(pass.finish().fallbacks())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::max_chunk;
+
+    #[test]
+    fn the_largest_block_limits_chunks_unless_it_comes_from_the_limit() {
+        assert_eq!(max_chunk(100, None, None), 100);
+        assert_eq!(max_chunk(100, Some(500), Some(200)), 100);
+        assert_eq!(max_chunk(100, None, Some(50)), 50);
+        assert_eq!(max_chunk(100, Some(100), None), u64::MAX);
     }
 }

@@ -100,3 +100,32 @@ fn traces_with_no_buffer_or_an_impossible_one_get_an_answer() {
     );
     replay(&folder, "", 1).complains("above the largest request");
 }
+
+#[test]
+fn a_plan_in_chunks_is_saved_verified_and_replayed() {
+    let folder = Folder::new(TRACE);
+    let planned = "plan trace.csv --align 64 --max-chunk 256 -o plan.csv --json";
+    assert_eq!(folder.run(planned, 0).json()["chunks"], json!([256, 128]));
+    assert!(folder.read("plan.csv").contains("chunk"));
+    let text = folder.run("verify plan.csv", 0).stdout;
+    assert!(text.contains("chunks       2, the largest 256"), "{text}");
+    for source in ["--plan plan.csv", "--max-chunk 256"] {
+        let report = replay(&folder, &format!("{source} --check --passes 2"), 0).json();
+        assert_eq!(report["upstream_calls"], json!([2, 0]));
+        assert_eq!(report["fallbacks"], 0);
+    }
+}
+
+#[test]
+fn a_chunk_limit_that_cannot_apply_is_refused() {
+    let folder = Folder::new(TRACE);
+    folder
+        .run("plan trace.csv --max-chunk 199", 1)
+        .complains("buffer \"b\" needs a chunk of 200");
+    replay(&folder, "--max-chunk 255", 1).complains("buffer \"b\" needs a chunk of 256");
+    replay(&folder, "--max-chunk 256 --plan plan.csv", 2).complains("--max-chunk");
+    folder
+        .run("replay - --allocator pool --max-chunk 256", 2)
+        .complains("--max-chunk");
+    replay(&folder, "--limit 255", 1).complains("no memory for the arena");
+}

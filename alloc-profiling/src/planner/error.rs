@@ -26,6 +26,14 @@ pub enum PlanError {
     },
     #[error("buffer {id:?} takes the height to 2^64 or more")]
     Overflow { index: usize, id: String },
+    /// `end` counts from the start of a chunk: the buffer's pin, if any, and its rounded size.
+    #[error("buffer {id:?} needs a chunk of {end} bytes, and the limit is {max_chunk}")]
+    AboveMaxChunk {
+        index: usize,
+        id: String,
+        end: u64,
+        max_chunk: u64,
+    },
     #[error("there are {buffers} buffers, and the planner takes at most {limit}")]
     TooManyBuffers { buffers: usize, limit: usize },
     /// The verifier refused the planner's own result: a bug in this crate.

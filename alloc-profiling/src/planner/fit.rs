@@ -77,7 +77,9 @@ impl<'a> Fitter<'a> {
                 return None;
             }
             offsets[index] = self.find(&items[index], 0, gap);
-            self.take(&items[index], offsets[index]);
+            if items[index].top(offsets[index]) <= self.problem.ceiling {
+                self.take(&items[index], offsets[index]);
+            }
         }
         Some(Packing::new(self.problem, offsets))
     }

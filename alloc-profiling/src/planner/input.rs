@@ -16,7 +16,7 @@ pub(super) struct Input<'a> {
 }
 
 impl<'a> Input<'a> {
-    pub(super) fn new(trace: &'a Trace, alignment: u64) -> Result<Self, PlanError> {
+    pub(super) fn new(trace: &'a Trace, alignment: u64, max_chunk: u64) -> Result<Self, PlanError> {
         let buffers = trace.allocations();
         if buffers.len() > Problem::MAX_ITEMS {
             return Err(PlanError::TooManyBuffers {
@@ -43,6 +43,14 @@ impl<'a> Input<'a> {
                 });
             }
             let top = checked_top(index, buffer, offset, alignment)?;
+            if top > max_chunk {
+                return Err(PlanError::AboveMaxChunk {
+                    index,
+                    id: buffer.id.clone(),
+                    end: top,
+                    max_chunk,
+                });
+            }
             lower_bound = lower_bound.max(top);
             if buffer.takes_room() {
                 items.push(Item {
@@ -64,25 +72,29 @@ impl<'a> Input<'a> {
         })
     }
 
-    /// The verified plan that gives the items these offsets.
-    pub(super) fn into_plan(self, offsets: Vec<u64>) -> Result<Plan, PlanError> {
-        let mut offsets = offsets.into_iter();
+    /// The verified plan that gives the items these places.
+    pub(super) fn into_plan(self, places: Vec<Placement>) -> Result<Plan, PlanError> {
+        let mut places = places.into_iter();
         let place = |(index, buffer): (usize, &Allocation)| {
             if buffer.escapes {
                 return Ok(None);
             }
-            let offset = if buffer.takes_room() {
-                offsets.next()
+            let place = if buffer.takes_room() {
+                places.next()
             } else {
-                buffer.pinned
+                buffer.pinned.map(|offset| Placement { chunk: 0, offset })
             };
-            let offset = offset.unwrap_or(0);
-            checked_top(index, buffer, offset, self.alignment)?;
-            Ok(Some(Placement { chunk: 0, offset }))
+            let place = place.unwrap_or_default();
+            checked_top(index, buffer, place.offset, self.alignment)?;
+            Ok(Some(place))
         };
         let placements = self.trace.allocations().iter().enumerate().map(place);
         let placements = placements.collect::<Result<_, PlanError>>()?;
-        Plan::new(self.trace.clone(), self.alignment, placements).map_err(PlanError::Invalid)
+        Plan::new(self.trace.clone(), self.alignment, placements).map_err(|error| match error {
+            // Each chunk fits, but their sum does not.
+            InvalidPlan::Overflow { index, id } => PlanError::Overflow { index, id },
+            error => PlanError::Invalid(error),
+        })
     }
 }
 

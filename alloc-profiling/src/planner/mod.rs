@@ -1,6 +1,7 @@
 //! Finds a low [`Plan`] for a [`Trace`].
 #![forbid(unsafe_code)]
 
+mod chunks;
 mod climb;
 mod error;
 mod fit;
@@ -20,8 +21,8 @@ use input::Input;
 /// Gives each buffer of a trace an offset, and keeps the highest end low.
 ///
 /// It tries several heuristics, improves the best results for a fixed amount of work, and stops
-/// early at the [lower bound](Trace::peak). The plan depends only on the trace and the alignment,
-/// never on the machine or the number of threads.
+/// early at the [lower bound](Trace::peak). The plan depends only on the trace, the alignment
+/// and the chunk limit, never on the machine or the number of threads.
 ///
 /// ```
 /// use alloc_profiling::{Allocation, Planner, Trace};
@@ -39,6 +40,7 @@ use input::Input;
 #[must_use]
 pub struct Planner {
     alignment: u64,
+    max_chunk: u64,
     threads: usize,
 }
 
@@ -53,6 +55,7 @@ impl Planner {
     pub fn new() -> Self {
         Self {
             alignment: 1,
+            max_chunk: u64::MAX,
             threads: 0,
         }
     }
@@ -60,6 +63,16 @@ impl Planner {
     /// Sets the power of two that divides every offset, and the height.
     pub fn alignment(mut self, alignment: u64) -> Self {
         self.alignment = alignment;
+        self
+    }
+
+    /// Spreads the plan over [chunks](Plan::chunks) of at most `bytes`, and keeps their sum low.
+    ///
+    /// No buffer lies across two chunks. Offsets and alignments count from the start of a chunk,
+    /// and a pin is an offset in chunk 0. A buffer that cannot end within the limit is a
+    /// [`PlanError::AboveMaxChunk`]. A plan that fits in one chunk is the same as with no limit.
+    pub fn max_chunk(mut self, bytes: u64) -> Self {
+        self.max_chunk = bytes;
         self
     }
 
@@ -73,12 +86,12 @@ impl Planner {
     ///
     /// A buffer with no bytes or an empty lifetime goes to offset 0, unless it is pinned.
     pub fn plan(&self, trace: &Trace) -> Result<Plan, PlanError> {
-        let input = Input::new(trace, self.alignment)?;
+        let input = Input::new(trace, self.alignment, self.max_chunk)?;
         let threads = match self.threads {
             0 => std::thread::available_parallelism().map_or(1, usize::from),
             threads => threads,
         };
-        let offsets = solve::solve(&input.items, input.lower_bound, threads);
-        input.into_plan(offsets)
+        let places = chunks::place(&input.items, input.lower_bound, self.max_chunk, threads);
+        input.into_plan(places)
     }
 }

@@ -35,6 +35,9 @@ impl Item {
 pub(super) struct Problem {
     pub items: Vec<Item>,
     pub sections: u32,
+    /// A heuristic leaves out an item that would end above this: it keeps the offset that was too
+    /// high, and takes no room.
+    pub ceiling: u64,
 }
 
 impl Problem {
@@ -59,7 +62,11 @@ impl Problem {
             }
             growing = starts;
         }
-        Self { items, sections }
+        Self {
+            items,
+            sections,
+            ceiling: u64::MAX,
+        }
     }
 
     /// The indices of the items that a heuristic may move.

@@ -187,6 +187,10 @@ pub(super) fn pack(
                 None => item.align(floor),
             };
             offsets[order[rank]] = offset;
+            if item.top(offset) > problem.ceiling {
+                skyline.set(first, end, floor);
+                continue;
+            }
             skyline.set(first, item.first, floor);
             skyline.set(item.end, end, floor);
             skyline.raise(item.first, item.end, item.top(offset));

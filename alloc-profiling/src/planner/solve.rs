@@ -12,13 +12,13 @@ use super::split::{Part, split};
 
 /// A way to pack a problem in one pass.
 #[derive(Clone, Copy, Debug)]
-enum Heuristic {
+pub(super) enum Heuristic {
     Skyline(Order),
     Fit(Gap, Order),
 }
 
 /// Those that are cheap and often reach the bound come first.
-const HEURISTICS: &[Heuristic] = &[
+pub(super) const HEURISTICS: &[Heuristic] = &[
     Heuristic::Skyline(Order::Longest),
     Heuristic::Fit(Gap::Lowest, Order::Largest),
     Heuristic::Skyline(Order::LargestArea),
@@ -49,7 +49,7 @@ const CLIMB_WORK: u64 = 80_000_000;
 const CLIMB_WORK_PER_ITEM_SQUARED: u64 = 500;
 
 impl Heuristic {
-    fn pack(self, problem: &Problem, proceed: &dyn Fn() -> bool) -> Option<Packing> {
+    pub(super) fn pack(self, problem: &Problem, proceed: &dyn Fn() -> bool) -> Option<Packing> {
         let limit = FIT_WORK_PER_ITEM * problem.items.len() as u64;
         let fit = |order: &[usize], gap| {
             Fitter::new(problem).pack(order, gap, |work| work < limit && proceed())
@@ -68,6 +68,15 @@ impl Heuristic {
     }
 }
 
+/// How many threads a race of the heuristics is worth.
+pub(super) fn threads_for(problem: &Problem, threads: usize) -> usize {
+    if problem.items.len() < ITEMS_WORTH_THREADS {
+        1
+    } else {
+        threads
+    }
+}
+
 /// A part and its best packings so far: at least one, and the best first.
 struct Contest {
     part: Part,
@@ -77,11 +86,7 @@ struct Contest {
 impl Contest {
     fn run(part: Part, target: u64, threads: usize) -> Self {
         let problem = &part.problem;
-        let threads = if problem.items.len() < ITEMS_WORTH_THREADS {
-            1
-        } else {
-            threads
-        };
+        let threads = threads_for(problem, threads);
         let attempt =
             |index: usize, proceed: &dyn Fn() -> bool| HEURISTICS[index].pack(problem, proceed);
         let mut packings = race(

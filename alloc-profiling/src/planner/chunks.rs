@@ -1,0 +1,116 @@
+//! Spreads items over chunks of a limited height, one chunk after another.
+
+use super::problem::{Item, Packing, Problem};
+use super::race::race;
+use super::solve::{HEURISTICS, solve, threads_for};
+use crate::Placement;
+
+/// Each chunk is chosen from all the items left. This bounds their sum over the chunks, past the
+/// first few, so that thousands of chunks don't take quadratic time.
+const ITEM_VISITS: usize = 400_000;
+const CHUNKS_ALWAYS_FILLED: usize = 8;
+
+/// Places each item so that it ends at `limit` or below. Each must fit alone, at its pin if it has
+/// one. Pinned items go to chunk 0.
+pub(super) fn place(items: &[Item], target: u64, limit: u64, threads: usize) -> Vec<Placement> {
+    let mut placements = vec![Placement::default(); items.len()];
+    let mut members: Vec<usize> = (0..items.len()).collect();
+    let (mut rest, mut target) = (items.to_vec(), target);
+    let (mut chunk, mut visits) = (0, 0);
+    loop {
+        let tired = chunk >= CHUNKS_ALWAYS_FILLED && visits > ITEM_VISITS;
+        if target <= limit || tired {
+            let offsets = solve(&rest, target, threads);
+            let fits = |(item, &offset): (&Item, _)| item.top(offset) <= limit;
+            if rest.iter().zip(&offsets).all(fits) {
+                for (index, offset) in members.into_iter().zip(offsets) {
+                    placements[index] = Placement { chunk, offset };
+                }
+                return placements;
+            }
+            if tired {
+                for (index, place) in members.into_iter().zip(cut(&rest, &offsets, limit, chunk)) {
+                    placements[index] = place;
+                }
+                return placements;
+            }
+            // A miss costs a whole search.
+            visits += ITEM_VISITS / CHUNKS_ALWAYS_FILLED;
+        }
+        visits += rest.len();
+        let mut problem = Problem::new(rest);
+        problem.ceiling = limit;
+        let offsets = fill(&problem, target, threads);
+        target = peak_left_out(&problem, &offsets);
+        rest = Vec::new();
+        for ((index, item), offset) in std::mem::take(&mut members)
+            .into_iter()
+            .zip(problem.items)
+            .zip(offsets)
+        {
+            if item.top(offset) <= limit {
+                placements[index] = Placement { chunk, offset };
+            } else {
+                members.push(index);
+                rest.push(item);
+            }
+        }
+        chunk += 1;
+    }
+}
+
+/// Fills one chunk by every heuristic. The best has the lowest sum of its height and the bound of
+/// what it leaves out.
+fn fill(problem: &Problem, target: u64, threads: usize) -> Vec<u64> {
+    let attempt = |index: usize, proceed: &dyn Fn() -> bool| {
+        let Packing { offsets, .. } = HEURISTICS[index].pack(problem, proceed)?;
+        let placed = problem.items.iter().zip(&offsets);
+        let tops = placed.map(|(item, &offset)| item.top(offset));
+        let used = tops.filter(|&top| top <= problem.ceiling).max()?;
+        let height = used.saturating_add(peak_left_out(problem, &offsets));
+        Some(Packing { offsets, height })
+    };
+    let mut packings = race(
+        threads_for(problem, threads),
+        HEURISTICS.len(),
+        target,
+        attempt,
+    );
+    // The skyline never gives up, and places a pin or its first item.
+    packings.swap_remove(0).offsets
+}
+
+/// The most bytes live at one time among the items that end above the ceiling.
+fn peak_left_out(problem: &Problem, offsets: &[u64]) -> u64 {
+    let mut changes = vec![(0u64, 0u64); problem.sections as usize + 1];
+    for (item, &offset) in problem.items.iter().zip(offsets) {
+        if item.top(offset) > problem.ceiling {
+            changes[item.first as usize].0 += item.size;
+            changes[item.end as usize].1 += item.size;
+        }
+    }
+    let live = changes.into_iter().scan(0, |live, (born, freed)| {
+        *live = *live - freed + born;
+        Some(*live)
+    });
+    live.max().unwrap_or(0)
+}
+
+/// Cuts a packing without pins into chunks from `chunk` on. From the bottom up, an item that would
+/// end above the limit starts the next chunk.
+fn cut(items: &[Item], offsets: &[u64], limit: u64, mut chunk: usize) -> Vec<Placement> {
+    let mut order: Vec<usize> = (0..items.len()).collect();
+    order.sort_by_key(|&index| offsets[index]);
+    let mut placements = vec![Placement::default(); items.len()];
+    let mut base = order.first().map_or(0, |&index| offsets[index]);
+    for index in order {
+        let (item, offset) = (&items[index], offsets[index] - base);
+        let overflowed = offsets[index].checked_add(item.size).is_none();
+        if item.top(offset) > limit || item.align(offset) != offset || overflowed {
+            (chunk, base) = (chunk + 1, offsets[index]);
+        }
+        let offset = offsets[index] - base;
+        placements[index] = Placement { chunk, offset };
+    }
+    placements
+}
