@@ -9,6 +9,8 @@ pub use alloc_core::*;
 pub use alloc_pool as pool;
 #[cfg(feature = "profiling")]
 pub use alloc_profiling as profiling;
+#[cfg(feature = "vulkan")]
+pub use alloc_vulkan as vulkan;
 
 #[cfg(all(doctest, feature = "profiling"))]
 #[doc = include_str!("../README.md")]

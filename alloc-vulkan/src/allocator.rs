@@ -1,0 +1,159 @@
+//! Device memory behind the core trait.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use alloc_core::{
+    AllocError, Allocator, Block, Device, DeviceKind, Meter, Properties, Request, Scopes, Stats,
+};
+use ash::vk::{self, BufferUsageFlags as Usage, MemoryPropertyFlags as Flags};
+
+use crate::memory_type::{Candidates, candidates};
+use crate::raw::{LEAST_ALIGNMENT, RawBuffer, size_limit};
+use crate::{BufferOptions, Context, VulkanAddress, VulkanError, lock};
+
+/// Makes a `VkBuffer` for each block. Put a pool or a plan over it. Clones share their counters.
+///
+/// Its [properties](Allocator::properties) make every range of a block legal for the usage flags:
+/// aligned for descriptors and flushes, and no larger than one binding may be. With a texel usage
+/// flag it has the memory scope `global.texture`, whose view is a `VkBufferView`.
+#[derive(Clone, Debug)]
+pub struct VulkanAllocator(pub(crate) Arc<Shared>);
+
+#[derive(Debug)]
+pub(crate) struct Shared {
+    pub(crate) context: Context,
+    pub(crate) usage: Usage,
+    candidates: Candidates,
+    properties: Properties,
+    meter: Meter,
+    fallbacks: AtomicU64,
+}
+
+impl VulkanAllocator {
+    /// An allocator whose buffers are all made with `options`.
+    pub fn new(context: &Context, options: BufferOptions) -> Result<Self, VulkanError> {
+        let (driver, usage) = (context.driver(), options.flags());
+        driver.check_usage(usage)?;
+        let (limits, candidates) = (&driver.limits, candidates(&driver.memory, options));
+        let (mut alignment, mut size) = (LEAST_ALIGNMENT, size_limit(driver, &candidates)?);
+        for (flags, offset, range) in [
+            (
+                Usage::STORAGE_BUFFER,
+                limits.min_storage_buffer_offset_alignment,
+                limits.max_storage_buffer_range.into(),
+            ),
+            (
+                Usage::UNIFORM_BUFFER,
+                limits.min_uniform_buffer_offset_alignment,
+                limits.max_uniform_buffer_range.into(),
+            ),
+            (
+                Usage::STORAGE_TEXEL_BUFFER | Usage::UNIFORM_TEXEL_BUFFER,
+                limits.min_texel_buffer_offset_alignment,
+                Request::MAX_SIZE,
+            ),
+        ] {
+            if usage.intersects(flags) {
+                (alignment, size) = (alignment.max(offset), size.min(range));
+            }
+        }
+        let needs_flushes = |flags: vk::MemoryPropertyFlags| {
+            flags & (Flags::HOST_VISIBLE | Flags::HOST_COHERENT) == Flags::HOST_VISIBLE
+        };
+        if candidates
+            .iter()
+            .any(|candidate| needs_flushes(candidate.flags))
+        {
+            alignment = alignment.max(limits.non_coherent_atom_size);
+        }
+        let largest = Request::new(size.min(Request::MAX_SIZE), alignment);
+        let largest =
+            largest.map_err(|_| VulkanError::Unsupported("alignments that are powers of two"))?;
+        Ok(Self(Arc::new(Shared {
+            context: context.clone(),
+            usage,
+            candidates,
+            properties: Properties::new(Device::new(DeviceKind::VULKAN, driver.host.id), largest),
+            meter: Meter::new(),
+            fallbacks: AtomicU64::new(0),
+        })))
+    }
+
+    /// The device.
+    pub fn context(&self) -> &Context {
+        &self.0.context
+    }
+
+    /// How many blocks have [fallen back](BufferOptions::fall_back) to system memory so far.
+    pub fn fallbacks(&self) -> u64 {
+        self.0.fallbacks.load(Relaxed)
+    }
+}
+
+// SAFETY: each block is a buffer of its own from offset zero, which the context keeps until the
+// block is freed.
+unsafe impl Allocator for VulkanAllocator {
+    type Address = VulkanAddress;
+
+    fn allocate(&self, request: Request) -> Result<Block<VulkanAddress>, AllocError> {
+        let Shared {
+            context,
+            candidates,
+            usage,
+            ..
+        } = &*self.0;
+        if self.0.properties.admit(request)?.size() == 0 {
+            return Ok(Block::empty(request));
+        }
+        let raw = RawBuffer::new(context.driver(), candidates, *usage, request.size());
+        let raw = raw.map_err(|error| error.for_request(request))?;
+        lock(&context.0.blocks).insert(raw.handle, raw);
+        self.0.meter.add(request.size());
+        if raw.memory.fallback {
+            self.0.fallbacks.fetch_add(1, Relaxed);
+        }
+        Ok(Block::new(
+            VulkanAddress {
+                buffer: raw.handle,
+                offset: 0,
+                context: context.0.id,
+            },
+            0,
+        ))
+    }
+
+    unsafe fn deallocate(&self, block: Block<VulkanAddress>, request: Request) {
+        let raw = lock(&self.context().0.blocks).remove(&block.address().buffer);
+        if let Some(raw) = raw {
+            self.0.meter.remove(request.size());
+            // SAFETY: the context made the buffer, and the caller promises that it is not in use.
+            unsafe { raw.destroy(self.context().driver()) }
+        }
+    }
+
+    unsafe fn find_block(
+        &self,
+        address: VulkanAddress,
+        request: Request,
+    ) -> Option<Block<VulkanAddress>> {
+        Some(if request.size() == 0 {
+            Block::empty(request)
+        } else {
+            Block::new(address, 0)
+        })
+    }
+
+    fn properties(&self) -> Properties {
+        self.0.properties
+    }
+
+    fn stats(&self) -> Stats {
+        self.0.meter.stats()
+    }
+
+    fn scopes(&self) -> Option<&dyn Scopes<VulkanAddress>> {
+        let texel = Usage::STORAGE_TEXEL_BUFFER | Usage::UNIFORM_TEXEL_BUFFER;
+        self.0.usage.intersects(texel).then_some(self)
+    }
+}

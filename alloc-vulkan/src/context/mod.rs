@@ -1,0 +1,187 @@
+//! A device, and all that is kept for it.
+
+mod adoption;
+mod driver;
+mod open;
+mod queue;
+
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use ash::vk;
+use rustc_hash::FxHashMap;
+
+pub use self::adoption::Adoption;
+pub(crate) use self::driver::Driver;
+use self::open::Owned;
+use self::queue::Queue;
+use crate::lease::Cache;
+use crate::raw::RawBuffer;
+use crate::{VulkanAddress, VulkanError, lock};
+
+/// A Vulkan device. Clones share it, and it lives until the last of them and of its buffers.
+#[derive(Clone)]
+pub struct Context(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) id: u64,
+    /// The buffers behind the allocators' live blocks.
+    pub(crate) blocks: Mutex<FxHashMap<vk::Buffer, RawBuffer>>,
+    pub(crate) cache: Mutex<Cache>,
+    queue: Option<Mutex<Queue>>,
+    // In this order: vk-mem must go before its device.
+    pub(crate) driver: Driver,
+    owned: Option<Owned>,
+}
+
+impl Context {
+    /// Opens the best device, with no window: a discrete GPU, an integrated one, or software.
+    pub fn open() -> Result<Self, VulkanError> {
+        Self::open_chosen(None)
+    }
+
+    /// Opens the device with this place in the loader's list.
+    pub fn open_device(index: usize) -> Result<Self, VulkanError> {
+        Self::open_chosen(Some(index))
+    }
+
+    fn open_chosen(index: Option<usize>) -> Result<Self, VulkanError> {
+        let (adoption, owned) = open::open(index)?;
+        // SAFETY: the adoption describes the device just made, which the context now owns.
+        unsafe { Self::new(adoption, Some(owned)) }
+    }
+
+    /// Uses a device that the caller owns.
+    ///
+    /// # Safety
+    ///
+    /// - The adoption is true, and its handles belong together.
+    /// - The loader, instance and device outlive the context, its clones and all made from them.
+    /// - Until then the queue is used only through [`with_queue`](Self::with_queue).
+    /// - Memory objects made elsewhere on the device leave room under its limit on their number.
+    pub unsafe fn adopt(adoption: Adoption) -> Result<Self, VulkanError> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::new(adoption, None) }
+    }
+
+    /// # Safety
+    ///
+    /// As for `adopt`.
+    unsafe fn new(adoption: Adoption, owned: Option<Owned>) -> Result<Self, VulkanError> {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Ok(Self(Arc::new(Shared {
+            id: NEXT.fetch_add(1, Relaxed),
+            blocks: Mutex::default(),
+            cache: Mutex::new(Cache::new()),
+            queue: adoption.queue.map(Queue::new).map(Mutex::new),
+            // SAFETY: the caller's promise.
+            driver: unsafe { Driver::new(adoption) }?,
+            owned,
+        })))
+    }
+
+    pub(crate) fn driver(&self) -> &Driver {
+        &self.0.driver
+    }
+
+    /// The instance.
+    pub fn instance(&self) -> &ash::Instance {
+        &self.driver().host.instance
+    }
+
+    /// The physical device.
+    pub fn physical_device(&self) -> vk::PhysicalDevice {
+        self.driver().host.physical_device
+    }
+
+    /// The device. What is made from it must be destroyed before the context is.
+    pub fn device(&self) -> &ash::Device {
+        self.driver().device()
+    }
+
+    /// The device's name, as its driver gives it.
+    pub fn name(&self) -> &str {
+        &self.driver().name
+    }
+
+    /// The family of the context's queue. That of an opened device can run compute shaders.
+    pub fn queue_family(&self) -> Option<u32> {
+        self.driver().host.queue.map(|(family, _)| family)
+    }
+
+    fn queue(&self) -> Result<MutexGuard<'_, Queue>, VulkanError> {
+        self.0.queue.as_ref().map(lock).ok_or(VulkanError::NoQueue)
+    }
+
+    /// Lends the queue under its lock. `work` must not transfer, wait or submit through the context.
+    pub fn with_queue<R>(&self, work: impl FnOnce(vk::Queue) -> R) -> Result<R, VulkanError> {
+        let queue = self.queue()?;
+        Ok(work(queue.handle))
+    }
+
+    /// Runs the commands that `record` adds to a command buffer, and waits for them. They see all
+    /// that was submitted to the queue before, and the host sees what they write.
+    ///
+    /// # Safety
+    ///
+    /// The commands are valid on this queue, and nothing else uses what they write meanwhile.
+    pub unsafe fn submit(&self, record: impl FnOnce(vk::CommandBuffer)) -> Result<(), VulkanError> {
+        // SAFETY: the queue is this device's, and the caller vouches for the commands.
+        Ok(unsafe { self.queue()?.submit(self.device(), record) }?)
+    }
+
+    /// The device address of a place in a live block that was allocated
+    /// [with one](crate::BufferOptions::device_address).
+    pub fn device_address(&self, address: VulkanAddress) -> Result<u64, VulkanError> {
+        let block = self.block_at(address, 0)?;
+        let base = block
+            .device_address
+            .ok_or(VulkanError::Usage(block.usage.as_raw()))?;
+        Ok(base + address.offset)
+    }
+
+    /// A copy of the record of the block that holds these bytes, valid while they are live.
+    pub(crate) fn block_at(
+        &self,
+        start: VulkanAddress,
+        bytes: u64,
+    ) -> Result<RawBuffer, VulkanError> {
+        let block = lock(&self.0.blocks).get(&start.buffer).copied();
+        let block = block
+            .filter(|_| start.context == self.0.id)
+            .ok_or(VulkanError::ForeignAddress)?;
+        block.check_range(start.offset, bytes)?;
+        Ok(block)
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        let device = self.driver.device();
+        // SAFETY: nothing else refers to the context, so none of its objects or its queue is in
+        // use on the host. On the device that is the promise of whoever submitted work.
+        unsafe {
+            if self.owned.is_some() {
+                let _ = device.device_wait_idle();
+            }
+            let (mut blocks, mut cache) = (lock(&self.blocks), lock(&self.cache));
+            let left = blocks
+                .drain()
+                .map(|(_, block)| block)
+                .chain(cache.take_all());
+            left.for_each(|buffer| buffer.destroy(&self.driver));
+            if let Some(queue) = &self.queue {
+                lock(queue).destroy(device);
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("name", &self.name())
+            .finish_non_exhaustive()
+    }
+}

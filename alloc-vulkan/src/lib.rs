@@ -1,0 +1,49 @@
+//! Vulkan buffers, and device memory behind the [`Allocator`](alloc_core::Allocator) trait.
+//!
+//! ```no_run
+//! use alloc_core::{DataType, Tensor};
+//! use alloc_vulkan::{BufferOptions, Context, Intent, VulkanAllocator};
+//!
+//! let context = Context::open()?;
+//! let memory = VulkanAllocator::new(&context, BufferOptions::new(Intent::Device))?;
+//! let tensor = Tensor::new(memory, &[2, 2], DataType::F32)?;
+//! context.upload(&tensor, &[1.0f32, 2.0, 3.0, 4.0])?;
+//! assert_eq!(context.download::<f32, _>(&tensor)?, [1.0, 2.0, 3.0, 4.0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Everything here keeps its [`Context`] alive, so it can be dropped in any order. Recording and
+//! submitting commands is `unsafe` in [`ash`]: whoever does it keeps the buffers alive, and off
+//! the host, until the work has finished. A [`Timeline`] does that without waiting.
+
+mod address;
+mod allocator;
+mod buffer;
+mod context;
+mod error;
+mod lease;
+mod mapped;
+mod memory_type;
+mod options;
+mod raw;
+mod texel;
+mod timeline;
+mod transfer;
+
+pub use address::VulkanAddress;
+pub use allocator::VulkanAllocator;
+pub use ash;
+pub use buffer::{Dedication, VulkanBuffer};
+pub use context::{Adoption, Context};
+pub use error::VulkanError;
+pub use lease::Lease;
+pub use mapped::MappedMut;
+pub use options::{BufferOptions, Intent};
+pub use timeline::Timeline;
+
+/// No section under this crate's locks panics with its state half changed.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,74 @@
+//! Choosing memory types.
+#![forbid(unsafe_code)]
+
+use ash::vk::{self, MemoryPropertyFlags as Flags};
+use smallvec::SmallVec;
+
+use crate::options::Memory;
+use crate::{BufferOptions, Intent};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Candidate {
+    pub(crate) index: u32,
+    pub(crate) flags: Flags,
+    pub(crate) heap: usize,
+    pub(crate) heap_size: u64,
+    /// System memory, for a buffer that is meant for the device's.
+    pub(crate) fallback: bool,
+}
+
+pub(crate) type Candidates = SmallVec<[Candidate; 8]>;
+
+/// The types that a buffer may use, the best first.
+pub(crate) fn candidates(
+    memory: &vk::PhysicalDeviceMemoryProperties,
+    options: BufferOptions,
+) -> Candidates {
+    // Each needs a feature or an image, or is very slow.
+    let avoided = Flags::PROTECTED
+        | Flags::LAZILY_ALLOCATED
+        | Flags::DEVICE_COHERENT_AMD
+        | Flags::DEVICE_UNCACHED_AMD;
+    let mut found = Candidates::new();
+    for (index, kind) in (0..).zip(memory.memory_types_as_slice()) {
+        let (flags, heap) = (kind.property_flags, kind.heap_index as usize);
+        let fallback = options.memory == Memory::Intent(Intent::Device)
+            && !flags.contains(Flags::DEVICE_LOCAL);
+        let allowed = !flags.intersects(avoided)
+            && !matches!(options.memory, Memory::Type(chosen) if chosen != index)
+            && (flags.contains(Flags::HOST_VISIBLE) || !options.mapped)
+            && (options.fall_back || !fallback);
+        if allowed {
+            let heap_size = memory.memory_heaps[heap].size;
+            found.push(Candidate {
+                index,
+                flags,
+                heap,
+                heap_size,
+                fallback,
+            });
+        }
+    }
+    if let Memory::Intent(intent) = options.memory {
+        found.sort_by_key(|candidate| drawbacks(intent, candidate.flags));
+    }
+    found
+}
+
+/// The gravest first.
+fn drawbacks(intent: Intent, flags: Flags) -> [bool; 3] {
+    let [local, visible, coherent, cached] = [
+        Flags::DEVICE_LOCAL,
+        Flags::HOST_VISIBLE,
+        Flags::HOST_COHERENT,
+        Flags::HOST_CACHED,
+    ]
+    .map(|flag| flags.contains(flag));
+    match intent {
+        // In system memory, types that the host cannot see are special-purpose ones.
+        Intent::Device => [!local, visible == local, cached],
+        Intent::Upload => [local, !coherent, cached],
+        Intent::Readback => [!cached, local, !coherent],
+        Intent::Uniform => [!coherent, !local, cached],
+    }
+}

@@ -1,0 +1,161 @@
+//! Copying tensors to and from the device.
+
+use alloc_core::{Allocator, Tensor, ViewError};
+use ash::vk::{self, BufferUsageFlags as Usage};
+use bytemuck::Pod;
+
+use crate::raw::RawBuffer;
+use crate::{Context, VulkanAddress, VulkanError, lock};
+
+/// A tensor's place, checked against the bytes on the host.
+struct Target {
+    block: RawBuffer,
+    offset: u64,
+}
+
+impl Context {
+    /// Writes a tensor, and returns when that is done. `values` must have its size in bytes.
+    ///
+    /// Mapped memory is written directly, and any other through the staging buffer and the queue.
+    pub fn upload<T: Pod, A>(&self, tensor: &Tensor<A>, values: &[T]) -> Result<(), VulkanError>
+    where
+        A: Allocator<Address = VulkanAddress>,
+    {
+        let (mut claim, bytes) = (
+            tensor.claim_exclusive()?,
+            bytemuck::cast_slice::<T, u8>(values),
+        );
+        let Some(Target { block, offset }) = self.target(tensor, bytes, Usage::TRANSFER_DST)?
+        else {
+            return Ok(());
+        };
+        if block.mapping.is_some() {
+            // SAFETY: the claim makes the bytes ours, and tensors share no atom.
+            unsafe { block.map(self.driver(), offset, tensor.size())?.as_mut() }
+                .copy_from_slice(bytes);
+            block.flush(self.driver(), offset, tensor.size())?;
+        } else {
+            let piece = self.piece(bytes);
+            let mut staging = self.staging(piece as u64, false)?;
+            for (at, piece) in (offset..).step_by(piece).zip(bytes.chunks(piece)) {
+                staging.write(0, piece)?;
+                // SAFETY: both ranges are checked and ours, and both buffers have the usage.
+                unsafe { self.copy((staging.handle(), 0), (block.handle, at), piece.len()) }?;
+            }
+        }
+        // SAFETY: every byte has just been written.
+        unsafe { claim.assume_init() };
+        Ok(())
+    }
+
+    /// Reads a tensor into `values`, which must have its size in bytes.
+    ///
+    /// Mapped memory is read directly, so work that wrote it must have ended in a barrier to the
+    /// host, as [`submit`](Self::submit) does.
+    pub fn download_into<T: Pod, A>(
+        &self,
+        tensor: &Tensor<A>,
+        values: &mut [T],
+    ) -> Result<(), VulkanError>
+    where
+        A: Allocator<Address = VulkanAddress>,
+    {
+        let (_claim, bytes) = (
+            tensor.claim_shared()?,
+            bytemuck::cast_slice_mut::<T, u8>(values),
+        );
+        let Some(Target { block, offset }) = self.target(tensor, bytes, Usage::TRANSFER_SRC)?
+        else {
+            return Ok(());
+        };
+        if block.mapping.is_some() {
+            // SAFETY: the claim keeps writers away from the bytes.
+            bytes.copy_from_slice(unsafe {
+                block.map(self.driver(), offset, tensor.size())?.as_ref()
+            });
+            return Ok(());
+        }
+        let piece = self.piece(bytes);
+        let mut staging = self.staging(piece as u64, false)?;
+        for (at, piece) in (offset..).step_by(piece).zip(bytes.chunks_mut(piece)) {
+            // SAFETY: both ranges are checked and claimed, and both buffers have the usage.
+            unsafe { self.copy((block.handle, at), (staging.handle(), 0), piece.len()) }?;
+            staging.read(0, piece)?;
+        }
+        Ok(())
+    }
+
+    /// Reads a tensor as [`download_into`](Self::download_into) does, into a new vector.
+    pub fn download<T: Pod, A>(&self, tensor: &Tensor<A>) -> Result<Vec<T>, VulkanError>
+    where
+        A: Allocator<Address = VulkanAddress>,
+    {
+        let (bytes, element) = (tensor.size(), size_of::<T>() as u64);
+        if element == 0 || !bytes.is_multiple_of(element) {
+            return Err(ViewError::PartialElement { bytes, element }.into());
+        }
+        let values = usize::try_from(bytes / element)
+            .ok()
+            .and_then(|len| bytemuck::try_zeroed_vec(len).ok());
+        let mut values = values.ok_or(vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
+        self.download_into(tensor, &mut values)?;
+        Ok(values)
+    }
+
+    /// `None` for a tensor of no bytes.
+    fn target<A>(
+        &self,
+        tensor: &Tensor<A>,
+        host: &[u8],
+        usage: Usage,
+    ) -> Result<Option<Target>, VulkanError>
+    where
+        A: Allocator<Address = VulkanAddress>,
+    {
+        let (bytes, given) = (tensor.size(), host.len() as u64);
+        if bytes != given {
+            return Err(ViewError::Length { bytes, given }.into());
+        } else if bytes == 0 {
+            return Ok(None);
+        }
+        let block = self.block_at(tensor.address(), bytes)?;
+        if block.mapping.is_none() && !block.usage.contains(usage) {
+            return Err(VulkanError::Usage(block.usage.as_raw()));
+        }
+        Ok(Some(Target {
+            block,
+            offset: tensor.address().offset,
+        }))
+    }
+
+    /// How much to stage at a time: what the cache will keep.
+    fn piece(&self, bytes: &[u8]) -> usize {
+        lock(&self.0.cache)
+            .limit
+            .max(1 << 16)
+            .min(bytes.len() as u64) as usize
+    }
+
+    /// # Safety
+    ///
+    /// The ranges lie in live buffers of this device that allow the copy, and nothing races it.
+    unsafe fn copy(
+        &self,
+        from: (vk::Buffer, u64),
+        to: (vk::Buffer, u64),
+        bytes: usize,
+    ) -> Result<(), VulkanError> {
+        let region = vk::BufferCopy {
+            src_offset: from.1,
+            dst_offset: to.1,
+            size: bytes as u64,
+        };
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.submit(|commands| {
+                self.device()
+                    .cmd_copy_buffer(commands, from.0, to.0, &[region])
+            })
+        }
+    }
+}
