@@ -39,8 +39,7 @@ pub(super) fn place(items: &[Item], target: u64, limit: u64, threads: usize) -> 
         }
         visits += rest.len();
         let mut problem = Problem::new(rest);
-        problem.ceiling = limit;
-        let offsets = fill(&problem, target, threads);
+        let offsets = fill(&mut problem, target, limit, threads);
         target = peak_left_out(&problem, &offsets);
         rest = Vec::new();
         for ((index, item), offset) in std::mem::take(&mut members)
@@ -48,7 +47,7 @@ pub(super) fn place(items: &[Item], target: u64, limit: u64, threads: usize) -> 
             .zip(problem.items)
             .zip(offsets)
         {
-            if item.top(offset) <= limit {
+            if item.top(offset) <= problem.ceiling {
                 placements[index] = Placement { chunk, offset };
             } else {
                 members.push(index);
@@ -59,9 +58,26 @@ pub(super) fn place(items: &[Item], target: u64, limit: u64, threads: usize) -> 
     }
 }
 
-/// Fills one chunk by every heuristic. The best has the lowest sum of its height and the bound of
-/// what it leaves out.
-fn fill(problem: &Problem, target: u64, threads: usize) -> Vec<u64> {
+/// Fills one chunk, and leaves in `problem` the ceiling that it was filled to.
+fn fill(problem: &mut Problem, target: u64, limit: u64, threads: usize) -> Vec<u64> {
+    problem.ceiling = limit;
+    let full = best_below_ceiling(problem, target, threads);
+    // Room above a stack of the largest items often serves only when it is not needed.
+    let largest = problem.items.iter().map(|item| item.size).max();
+    let snug = limit - limit % largest.unwrap_or(1);
+    if full.height > target && snug < limit && !problem.has_pins() {
+        problem.ceiling = snug;
+        let lower = best_below_ceiling(problem, target, threads);
+        if lower.height < full.height {
+            return lower.offsets;
+        }
+        problem.ceiling = limit;
+    }
+    full.offsets
+}
+
+/// Races the heuristics. The height of a result counts the bound of what it leaves out as well.
+fn best_below_ceiling(problem: &Problem, target: u64, threads: usize) -> Packing {
     let attempt = |index: usize, proceed: &dyn Fn() -> bool| {
         let Packing { offsets, .. } = HEURISTICS[index].pack(problem, proceed)?;
         let placed = problem.items.iter().zip(&offsets);
@@ -77,7 +93,7 @@ fn fill(problem: &Problem, target: u64, threads: usize) -> Vec<u64> {
         attempt,
     );
     // The skyline never gives up, and places a pin or its first item.
-    packings.swap_remove(0).offsets
+    packings.swap_remove(0)
 }
 
 /// The most bytes live at one time among the items that end above the ceiling.
