@@ -122,7 +122,8 @@ impl<T> MappedMut<'_, T> {
     }
 
     fn flush_once(&mut self) -> Result<(), VulkanError> {
-        let bytes = size_of_val::<[T]>(std::mem::take(&mut self.values)) as u64;
+        let values: &mut [T] = std::mem::take(&mut self.values);
+        let bytes = size_of_val(values) as u64;
         self.buffer
             .raw
             .flush(self.buffer.context.driver(), self.start, bytes)
