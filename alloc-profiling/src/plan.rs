@@ -62,12 +62,21 @@ pub enum InvalidPlan {
 /// A place for each buffer of a trace, such that buffers that are live together never overlap.
 ///
 /// Every `Plan` has passed the verifier, whether it was computed, loaded or built by hand.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 pub struct Plan {
     trace: Trace,
     alignment: u64,
     placements: Vec<Option<Placement>>,
     chunks: Vec<u64>,
+    /// Planned under a chunk limit, so its CSV has the column even if one chunk sufficed.
+    pub(crate) limited: bool,
+}
+
+impl PartialEq for Plan {
+    fn eq(&self, other: &Self) -> bool {
+        (self.alignment, &self.placements, &self.trace)
+            == (other.alignment, &other.placements, &other.trace)
+    }
 }
 
 impl Plan {
@@ -96,6 +105,7 @@ impl Plan {
             alignment,
             placements,
             chunks,
+            limited: false,
         })
     }
 

@@ -120,6 +120,7 @@ fn is_used(contents: Contents, column: Column) -> bool {
         (Column::Offset, Contents::Plan(_)) => return true,
         (Column::Alignment | Column::PlanAlignment, _) => "1",
         (Column::Escapes, _) => "false",
+        (Column::Chunk, Contents::Plan(plan)) if plan.limited => return true,
         (Column::Chunk, _) => "0",
         _ => "",
     };

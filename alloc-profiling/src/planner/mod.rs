@@ -92,6 +92,8 @@ impl Planner {
             threads => threads,
         };
         let places = chunks::place(&input.items, input.lower_bound, self.max_chunk, threads);
-        input.into_plan(places)
+        let mut plan = input.into_plan(places)?;
+        plan.limited = self.max_chunk != u64::MAX;
+        Ok(plan)
     }
 }
