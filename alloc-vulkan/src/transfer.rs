@@ -1,5 +1,7 @@
 //! Copying tensors to and from the device.
 
+use std::sync::MutexGuard;
+
 use alloc_core::{Allocator, Tensor, ViewError};
 use ash::vk::{self, BufferUsageFlags as Usage};
 use bytemuck::Pod;
@@ -30,7 +32,8 @@ impl Context {
             return Ok(());
         };
         if block.mapping.is_some() {
-            // SAFETY: the claim makes the bytes ours, and tensors share no atom.
+            let _atoms = self.lock_atoms(&block);
+            // SAFETY: the claim makes the bytes ours, and the lock the rest of their atoms.
             unsafe { block.map(self.driver(), offset, tensor.size())?.as_mut() }
                 .copy_from_slice(bytes);
             block.flush(self.driver(), offset, tensor.size())?;
@@ -69,6 +72,7 @@ impl Context {
             return Ok(());
         };
         if block.mapping.is_some() {
+            let _atoms = self.lock_atoms(&block);
             // SAFETY: the claim keeps writers away from the bytes.
             bytes.copy_from_slice(unsafe {
                 block.map(self.driver(), offset, tensor.size())?.as_ref()
@@ -126,6 +130,15 @@ impl Context {
             block,
             offset: tensor.address().offset,
         }))
+    }
+
+    /// Invalidating an atom would discard what another thread has written there but not flushed.
+    fn lock_atoms(&self, block: &RawBuffer) -> Option<MutexGuard<'_, ()>> {
+        let is_coherent = block
+            .memory
+            .flags
+            .contains(vk::MemoryPropertyFlags::HOST_COHERENT);
+        (!is_coherent).then(|| lock(&self.0.atoms))
     }
 
     /// How much to stage at a time: what the cache will keep.

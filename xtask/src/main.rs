@@ -6,6 +6,7 @@ mod loom;
 mod project;
 mod python;
 mod test;
+mod vulkan;
 
 use std::process::ExitCode;
 

@@ -1,9 +1,13 @@
 //! `cargo xtask test`: everything that CI checks, quickest first.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
+use cargo_metadata::{Metadata, Package};
 use xshell::cmd;
 
-use crate::project::{BENCHES, Project};
+use crate::project::{BENCHES, Project, read_metadata};
+use crate::vulkan::{self, Support};
 use crate::{layers, loom, python};
 
 pub(crate) fn run(project: &mut Project) -> Result<()> {
@@ -13,10 +17,16 @@ pub(crate) fn run(project: &mut Project) -> Result<()> {
         cmd!(project.shell, "cargo fmt {BENCHES...} --check").run()?;
     }
     python::check(project)?;
-    check_each_crate_alone(project)?;
-    check_packages(project, &["--workspace"])?;
+    let support = vulkan::prepare(project);
+    check_each_crate_alone(project, support)?;
+    check_packages(project, &project.metadata.clone(), support)?;
+    if support == Support::Full {
+        let example = ["--example", "vulkan_network"];
+        cmd!(project.shell, "cargo run --all-features {example...}").run()?;
+    }
     if project.has_cpp_compiler() {
-        check_packages(project, &BENCHES)?;
+        let benches = read_metadata(&project.shell.current_dir().join("benches"))?;
+        check_packages(project, &benches, support)?;
     } else {
         project.leave_out(
             "lints and tests of benches/",
@@ -26,16 +36,37 @@ pub(crate) fn run(project: &mut Project) -> Result<()> {
     loom::run(project)
 }
 
+fn buildable_packages(metadata: &Metadata, support: Support) -> Vec<&Package> {
+    let mut packages = metadata.workspace_packages();
+    packages.retain(|package| {
+        support != Support::CannotBuild || package.name.as_str() != vulkan::CRATE
+    });
+    packages
+}
+
+fn buildable_features(package: &Package, support: Support) -> impl Iterator<Item = &String> {
+    let builds = move |name: &str| support != Support::CannotBuild || name != vulkan::NAME;
+    package
+        .features
+        .keys()
+        .filter(move |name| *name != "default" && builds(name))
+}
+
 /// A workspace build unifies features, which hides one that a crate forgot to ask for.
-fn check_each_crate_alone(project: &Project) -> Result<()> {
-    for package in project.metadata.workspace_packages() {
+fn check_each_crate_alone(project: &Project, support: Support) -> Result<()> {
+    for package in buildable_packages(&project.metadata, support) {
         let name = package.name.as_str();
         let check = || cmd!(project.shell, "cargo check --quiet --package {name}");
-        check().run()?;
-        if package.features.contains_key("default") {
+        let defaults = package.features.get("default");
+        let needs_vulkan =
+            defaults.is_some_and(|names| names.iter().any(|name| name == vulkan::NAME));
+        if !needs_vulkan || support != Support::CannotBuild {
+            check().run()?;
+        }
+        if defaults.is_some() {
             check().arg("--no-default-features").run()?;
         }
-        for feature in package.features.keys().filter(|name| *name != "default") {
+        for feature in buildable_features(package, support) {
             let alone = ["--no-default-features", "--features", feature];
             check().args(alone).run()?;
         }
@@ -43,20 +74,57 @@ fn check_each_crate_alone(project: &Project) -> Result<()> {
     Ok(())
 }
 
-/// Lints, tests, doc tests and docs of the packages that the cargo arguments select.
-fn check_packages(project: &mut Project, packages: &[&str]) -> Result<()> {
+/// The cargo arguments for every package and feature of a workspace that can be built.
+fn selection(metadata: &Metadata, support: Support) -> Vec<String> {
+    let manifest = metadata.workspace_root.join("Cargo.toml");
+    let mut arguments = vec![format!("--manifest-path={manifest}"), "--workspace".into()];
+    if support != Support::CannotBuild {
+        arguments.push("--all-features".into());
+        return arguments;
+    }
+    arguments.extend([
+        format!("--exclude={}", vulkan::CRATE),
+        "--no-default-features".into(),
+    ]);
+    for package in buildable_packages(metadata, support) {
+        let features = buildable_features(package, support);
+        arguments.extend(features.map(|name| format!("--features={}/{name}", package.name)));
+    }
+    arguments
+}
+
+/// The cargo arguments for the test binaries that need no driver.
+fn driverless_tests(metadata: &Metadata, support: Support) -> BTreeSet<String> {
+    let packages = buildable_packages(metadata, support);
+    let targets = packages.iter().flat_map(|package| &package.targets);
+    targets
+        .filter(|target| target.is_test() && target.name != vulkan::NAME)
+        .map(|target| format!("--test={}", target.name))
+        .chain(["--lib".into(), "--bins".into()])
+        .collect()
+}
+
+/// Lints, tests, doc tests and docs of a workspace.
+fn check_packages(project: &mut Project, metadata: &Metadata, support: Support) -> Result<()> {
     let has_clippy = project.has_component("clippy", "clippy");
-    let cargo = |subcommand: &str| {
-        cmd!(
-            project.shell,
-            "cargo {subcommand} {packages...} --all-features"
-        )
-    };
+    let selection = &selection(metadata, support);
+    let cargo = |subcommand: &str| cmd!(project.shell, "cargo {subcommand} {selection...}");
     if has_clippy {
         let arguments = ["--all-targets", "--", "-D", "warnings"];
         cargo("clippy").args(arguments).run()?;
     }
-    cargo("test").run()?;
+    if support == Support::Full {
+        cargo("test").run()?;
+    } else {
+        cargo("test")
+            .args(driverless_tests(metadata, support))
+            .run()?;
+        let has_crate = buildable_packages(metadata, support)
+            .iter()
+            .any(|package| package.name.as_str() == vulkan::CRATE);
+        let exclusion = has_crate.then(|| format!("--exclude={}", vulkan::CRATE));
+        cargo("test").arg("--doc").args(exclusion).run()?;
+    }
     // Without `--lib` the command's pages would overwrite the facade's: they share a name.
     cargo("doc")
         .args(["--no-deps", "--lib"])

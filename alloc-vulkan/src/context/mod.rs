@@ -29,6 +29,8 @@ pub(crate) struct Shared {
     /// The buffers behind the allocators' live blocks.
     pub(crate) blocks: Mutex<FxHashMap<vk::Buffer, RawBuffer>>,
     pub(crate) cache: Mutex<Cache>,
+    /// Held through a transfer on non-coherent memory, where views of one storage can share an atom.
+    pub(crate) atoms: Mutex<()>,
     queue: Option<Mutex<Queue>>,
     // In this order: vk-mem must go before its device.
     pub(crate) driver: Driver,
@@ -74,6 +76,7 @@ impl Context {
             id: NEXT.fetch_add(1, Relaxed),
             blocks: Mutex::default(),
             cache: Mutex::new(Cache::new()),
+            atoms: Mutex::default(),
             queue: adoption.queue.map(Queue::new).map(Mutex::new),
             // SAFETY: the caller's promise.
             driver: unsafe { Driver::new(adoption) }?,

@@ -1,0 +1,79 @@
+//! Staging and uniform get-or-allocate.
+
+use alloc_vulkan::{Context, Lease, VulkanError};
+
+use crate::harness::{Gpu, MIB, Profile};
+
+type Get = fn(&Context, u64, bool) -> Result<Lease, VulkanError>;
+const CACHES: [Get; 2] = [Context::staging, Context::uniform];
+
+#[test]
+fn a_buffer_is_reused_and_grows_with_slack() {
+    for get in CACHES {
+        let gpu = Gpu::new(Profile::worst_legal());
+        let context = gpu.context();
+        let first = get(&context, 1000, false).unwrap().handle();
+        assert_eq!(get(&context, 10, false).unwrap().handle(), first);
+        let before = gpu.count("vkCreateBuffer");
+        for size in (1..=1000).map(|step| step * 4096) {
+            let lease = get(&context, size, false).unwrap();
+            assert!(lease.is_mapped() && lease.size() >= size);
+        }
+        assert!(gpu.count("vkCreateBuffer") - before < 32);
+        assert_eq!(gpu.ledger(|ledger| ledger.buffers.len()), 1);
+        assert_eq!(gpu.stalls(), 0);
+    }
+}
+
+#[test]
+fn two_leases_never_share_a_buffer() {
+    let gpu = Gpu::new(Profile::real());
+    let context = gpu.context();
+    for get in CACHES {
+        let [first, second] = [(); 2].map(|()| get(&context, 64, false).unwrap());
+        assert_ne!(first.handle(), second.handle());
+    }
+}
+
+#[test]
+fn the_cache_keeps_to_its_bound_and_trims() {
+    let gpu = Gpu::new(Profile::worst_legal());
+    let context = gpu.context();
+    let kept = || {
+        gpu.ledger(|ledger| {
+            ledger
+                .buffers
+                .values()
+                .map(|buffer| buffer.size)
+                .sum::<u64>()
+        })
+    };
+    context.set_cache_limit(MIB);
+    for get in CACHES {
+        assert!(get(&context, 4 * MIB, false).unwrap().size() >= 4 * MIB);
+        assert_eq!(kept(), 0);
+        get(&context, MIB - 1, false).unwrap();
+        assert!((MIB - 1..=MIB).contains(&kept()));
+        context.trim();
+        assert_eq!(kept(), 0);
+    }
+}
+
+#[test]
+fn the_wait_comes_only_before_a_replacement() {
+    for get in CACHES {
+        let gpu = Gpu::new(Profile::real());
+        let context = gpu.context();
+        get(&context, 64, false).unwrap();
+        get(&context, 64, true).unwrap();
+        assert_eq!(gpu.stalls(), 0);
+        get(&context, 4 * MIB, true).unwrap();
+        assert_eq!(gpu.stalls(), 1);
+    }
+}
+
+#[test]
+fn staging_prefers_cached_memory() {
+    let gpu = Gpu::new(Profile::nvidia_like());
+    assert_eq!(gpu.context().staging(64, false).unwrap().memory_type(), 9);
+}

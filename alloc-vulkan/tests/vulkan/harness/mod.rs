@@ -1,0 +1,272 @@
+//! A device under the validation layer, behind wrappers that count, fail and emulate.
+#![allow(
+    dead_code,
+    reason = "two test binaries share the harness, and each uses a part"
+)]
+
+mod descriptor;
+mod ledger;
+mod profile;
+mod wrappers;
+
+use std::collections::HashMap;
+use std::ffi::{CStr, c_void};
+use std::sync::{Arc, Mutex};
+use std::{mem, thread};
+
+use alloc_vulkan::ash::{self, ext, khr, vk};
+use alloc_vulkan::{Adoption, Context};
+
+pub(crate) use ledger::Ledger;
+pub(crate) use profile::{GIB, MIB, Profile};
+
+const INSTALL: &str = "these tests need a Vulkan driver and the validation layer (Debian: \
+    `apt-get install libvulkan1 mesa-vulkan-drivers vulkan-validationlayers`)";
+
+type Messages = Mutex<Vec<String>>;
+
+/// One a thread at a time. Dropping it fails the test on any message, leak or broken rule.
+pub(crate) struct Gpu {
+    entry: ash::Entry,
+    instance: ash::Instance,
+    physical: vk::PhysicalDevice,
+    pub(crate) device: ash::Device,
+    family: u32,
+    profile: Profile,
+    messenger: vk::DebugUtilsMessengerEXT,
+    messages: Arc<Messages>,
+}
+
+impl Gpu {
+    pub(crate) fn new(profile: Profile) -> Self {
+        // SAFETY: the system's loader is trusted.
+        let entry = unsafe { ash::Entry::load() }.expect(INSTALL);
+        let messages = Arc::default();
+        let (instance, messenger) = validated_instance(&entry, profile.api_version, &messages);
+        let (physical, family) = best_device(&instance);
+        let queues = [vk::DeviceQueueCreateInfo::default()
+            .queue_family_index(family)
+            .queue_priorities(&[1.0])];
+        let extensions: Vec<_> = dedication_extensions(&profile)
+            .iter()
+            .map(|name| name.as_ptr())
+            .collect();
+        let mut features = vk::PhysicalDeviceVulkan12Features::default()
+            .timeline_semaphore(true)
+            .buffer_device_address(true);
+        let mut info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .enabled_extension_names(&extensions);
+        if profile.api_version >= vk::API_VERSION_1_2 {
+            info = info.push_next(&mut features);
+        }
+        // SAFETY: the physical device and the family are the instance's own.
+        let (device, memory) = unsafe {
+            let device = instance.create_device(physical, &info, None).unwrap();
+            (
+                device,
+                instance.get_physical_device_memory_properties(physical),
+            )
+        };
+        let coherent =
+            vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
+        let real_type = memory
+            .memory_types
+            .iter()
+            .position(|kind| kind.property_flags.contains(coherent));
+        let previous = wrappers::LEDGER.replace(Some(Ledger {
+            profile: profile.clone(),
+            instance: instance.clone(),
+            device: device.clone(),
+            real_type: real_type.unwrap() as u32,
+            memories: HashMap::new(),
+            buffers: HashMap::new(),
+            calls: Vec::new(),
+            ranges: Vec::new(),
+            fail_at: None,
+            faults: Vec::new(),
+        }));
+        assert!(previous.is_none(), "one `Gpu` a thread at a time");
+        Self {
+            entry,
+            instance,
+            physical,
+            device,
+            family,
+            profile,
+            messenger,
+            messages,
+        }
+    }
+
+    /// A context over the wrappers, for this thread. Declare it after the `Gpu`, so it drops first.
+    pub(crate) fn context(&self) -> Context {
+        self.adopt(self.wrapped(), true)
+    }
+
+    pub(crate) fn context_without_queue(&self) -> Context {
+        self.adopt(self.wrapped(), false)
+    }
+
+    /// A context under the layer alone, which any thread may use.
+    pub(crate) fn unwrapped_context(&self) -> Context {
+        self.adopt((self.instance.clone(), self.device.clone()), true)
+    }
+
+    pub(crate) fn ledger<T>(&self, action: impl FnOnce(&mut Ledger) -> T) -> T {
+        wrappers::with(action)
+    }
+
+    pub(crate) fn count(&self, call: &str) -> usize {
+        self.ledger(|ledger| ledger.count(call))
+    }
+
+    /// Calls that wait for the device.
+    pub(crate) fn stalls(&self) -> usize {
+        let waits = [
+            "vkQueueWaitIdle",
+            "vkDeviceWaitIdle",
+            "vkWaitForFences",
+            "vkWaitSemaphores",
+        ];
+        waits.iter().map(|call| self.count(call)).sum()
+    }
+
+    fn wrapped(&self) -> (ash::Instance, ash::Device) {
+        let (instance, device) = (self.instance.handle(), self.device.handle());
+        // SAFETY: each wrapper has the signature of the function that it replaces.
+        unsafe {
+            let of_instance = |name: &CStr| {
+                wrappers::wrap(
+                    name,
+                    self.entry.get_instance_proc_addr(instance, name.as_ptr()),
+                )
+            };
+            let of_device = |name: &CStr| {
+                wrappers::wrap(
+                    name,
+                    self.instance.get_device_proc_addr(device, name.as_ptr()),
+                )
+            };
+            (
+                ash::Instance::load_with(of_instance, instance),
+                ash::Device::load_with(of_device, device),
+            )
+        }
+    }
+
+    fn adopt(&self, (instance, device): (ash::Instance, ash::Device), with_queue: bool) -> Context {
+        let mut extensions = dedication_extensions(&self.profile);
+        extensions.extend(self.profile.budget.map(|_| ext::memory_budget::NAME));
+        let has_features = self.profile.api_version >= vk::API_VERSION_1_2;
+        let mut adoption = Adoption::new(instance, self.physical, device, self.profile.api_version)
+            .extensions(&extensions)
+            .buffer_device_address(has_features)
+            .timeline_semaphores(has_features);
+        if with_queue {
+            // SAFETY: the device was made with this queue.
+            let queue = unsafe { self.device.get_device_queue(self.family, 0) };
+            adoption = adoption.queue(self.family, queue);
+        }
+        // SAFETY: the adoption describes the device, which every test drops after its contexts.
+        unsafe { Context::adopt(adoption) }.unwrap()
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        let ledger = wrappers::LEDGER.take().unwrap();
+        // SAFETY: nothing uses these any more. The layer reports every object that is left.
+        unsafe {
+            self.device.destroy_device(None);
+            let debug = ext::debug_utils::Instance::new(&self.entry, &self.instance);
+            debug.destroy_debug_utils_messenger(self.messenger, None);
+            self.instance.destroy_instance(None);
+        }
+        let mut messages = mem::take(&mut *self.messages.lock().unwrap());
+        messages.extend(ledger.faults);
+        if thread::panicking() {
+            eprintln!("on {:?}: {messages:#?}", self.profile);
+        } else {
+            assert!(messages.is_empty(), "on {:?}: {messages:#?}", self.profile);
+        }
+    }
+}
+
+fn dedication_extensions(profile: &Profile) -> Vec<&'static CStr> {
+    match profile.dedication_extensions {
+        true => vec![
+            khr::get_memory_requirements2::NAME,
+            khr::dedicated_allocation::NAME,
+        ],
+        false => Vec::new(),
+    }
+}
+
+fn validated_instance(
+    entry: &ash::Entry,
+    api_version: u32,
+    messages: &Arc<Messages>,
+) -> (ash::Instance, vk::DebugUtilsMessengerEXT) {
+    use vk::{
+        DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as Kind,
+    };
+    // General messages are the loader's remarks on the machine's other drivers.
+    let listener = vk::DebugUtilsMessengerCreateInfoEXT::default()
+        .message_severity(Severity::WARNING | Severity::ERROR)
+        .message_type(Kind::VALIDATION | Kind::PERFORMANCE)
+        .pfn_user_callback(Some(note_message))
+        .user_data(Arc::as_ptr(messages).cast_mut().cast());
+    let application = vk::ApplicationInfo::default().api_version(api_version);
+    let layers = [c"VK_LAYER_KHRONOS_validation".as_ptr()];
+    let extensions = [ext::debug_utils::NAME, ext::validation_features::NAME].map(CStr::as_ptr);
+    let mut features = vk::ValidationFeaturesEXT::default()
+        .enabled_validation_features(&[vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION]);
+    let info = vk::InstanceCreateInfo::default()
+        .application_info(&application)
+        .enabled_layer_names(&layers)
+        .enabled_extension_names(&extensions)
+        .push_next(&mut features);
+    // SAFETY: the `Gpu` keeps `messages` for as long as the messenger.
+    unsafe {
+        let instance = entry.create_instance(&info, None).expect(INSTALL);
+        let debug = ext::debug_utils::Instance::new(entry, &instance);
+        let messenger = debug.create_debug_utils_messenger(&listener, None).unwrap();
+        (instance, messenger)
+    }
+}
+
+/// A real GPU before a software device, with its first compute family.
+fn best_device(instance: &ash::Instance) -> (vk::PhysicalDevice, u32) {
+    // SAFETY: these only query the instance and its own devices.
+    unsafe {
+        let devices = instance.enumerate_physical_devices().expect(INSTALL);
+        let is_software = |device: &vk::PhysicalDevice| {
+            instance.get_physical_device_properties(*device).device_type
+                == vk::PhysicalDeviceType::CPU
+        };
+        let physical = devices.into_iter().min_by_key(is_software).expect(INSTALL);
+        let families = instance.get_physical_device_queue_family_properties(physical);
+        let family = families
+            .iter()
+            .position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
+        (physical, family.unwrap() as u32)
+    }
+}
+
+unsafe extern "system" fn note_message(
+    _: vk::DebugUtilsMessageSeverityFlagsEXT,
+    _: vk::DebugUtilsMessageTypeFlagsEXT,
+    data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
+    messages: *mut c_void,
+) -> vk::Bool32 {
+    // SAFETY: the layer passes a valid message, and the pointer that it was given.
+    let (text, messages) = unsafe {
+        (
+            CStr::from_ptr((*data).p_message),
+            &*messages.cast::<Messages>(),
+        )
+    };
+    messages.lock().unwrap().push(text.to_string_lossy().into());
+    vk::FALSE
+}

@@ -1,0 +1,122 @@
+//! `Context::open`, in child processes whose environment sets up the loader.
+
+use std::process::Command;
+use std::{env, mem, thread};
+
+use alloc_core::{DataType, Tensor};
+use alloc_vulkan::{Context, Intent, Timeline, VulkanError};
+
+use crate::{allocator, assert_fails, buffer};
+
+const CHILD: &str = "TENSOR_ALLOC_TEST_CHILD";
+const LAYER: [(&str, &str); 2] = [
+    ("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation"),
+    (
+        "VK_LAYER_ENABLES",
+        "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+    ),
+];
+
+/// Runs the calling test again in a child, where it runs `body`. The parent checks the output.
+fn in_child(variables: &[(&str, &str)], body: impl FnOnce(), check: impl FnOnce(&str)) {
+    if env::var_os(CHILD).is_some() {
+        return body();
+    }
+    let output = Command::new(env::current_exe().unwrap())
+        .args([thread::current().name().unwrap(), "--exact", "--nocapture"])
+        .env(CHILD, "1")
+        .envs(variables.iter().copied())
+        .output()
+        .unwrap();
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(
+        output.status.success() && text.contains("1 passed"),
+        "{text}"
+    );
+    check(&text);
+}
+
+fn is_quiet(output: &str) {
+    assert!(!output.contains("Validation"), "{output}");
+}
+
+#[test]
+fn the_layer_is_heard_from_a_child() {
+    let leak = || {
+        let context = Context::open().unwrap();
+        // SAFETY: the fence is never used.
+        let fence = unsafe { context.device().create_fence(&Default::default(), None) };
+        fence.unwrap();
+    };
+    in_child(&LAYER, leak, |output| {
+        assert!(output.contains("Validation Error"), "{output}")
+    });
+}
+
+#[test]
+fn an_opened_device_outlives_its_users_in_every_drop_order() {
+    let body = || {
+        for mut order in 0..24 {
+            let context = Context::open().unwrap();
+            assert!(!context.name().is_empty());
+            let memory = allocator(&context, Intent::Device);
+            let tensor = Tensor::new(memory.clone(), &[3], DataType::F32).unwrap();
+            context.upload(&tensor, &[1.0_f32, 2.0, 3.0]).unwrap();
+            assert_eq!(
+                context.download::<f32, _>(&tensor).unwrap(),
+                [1.0, 2.0, 3.0]
+            );
+            let timeline = Timeline::new(&context).unwrap();
+            timeline.retire(0, buffer(&context, Intent::Upload, 64).unwrap());
+            let others = (context.staging(64, false).unwrap(), timeline);
+            let mut owners: Vec<Box<dyn std::any::Any>> = vec![
+                Box::new(context),
+                Box::new(memory),
+                Box::new(tensor),
+                Box::new(others),
+            ];
+            for left in (1..=4).rev() {
+                mem::drop(owners.remove(order % left));
+                order /= left;
+            }
+        }
+    };
+    in_child(&LAYER, body, is_quiet);
+}
+
+#[test]
+fn a_device_that_is_not_there_is_an_error() {
+    let body = || assert_fails!(Context::open_device(1000), VulkanError::NoDevice);
+    in_child(&LAYER, body, is_quiet);
+}
+
+#[test]
+fn a_missing_driver_is_a_clear_error() {
+    let folder = tempfile::tempdir().unwrap();
+    let absent = folder.path().join("absent.json");
+    let variables =
+        ["VK_ICD_FILENAMES", "VK_DRIVER_FILES"].map(|name| (name, absent.to_str().unwrap()));
+    let body = || {
+        assert_fails!(Context::open(), VulkanError::NoDevice);
+        println!("{}", Context::open().unwrap_err());
+    };
+    in_child(&variables, body, |output| {
+        assert!(output.contains("Vulkan"), "{output}")
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_missing_loader_is_a_clear_error() {
+    // An empty file hides the system's loader from the child.
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("libvulkan.so.1"), "").unwrap();
+    let body = || {
+        assert_fails!(Context::open(), VulkanError::NoLoader(_));
+        println!("{}", Context::open().unwrap_err());
+    };
+    let variables = [("LD_LIBRARY_PATH", folder.path().to_str().unwrap())];
+    in_child(&variables, body, |output| {
+        assert!(output.contains("Vulkan loader"), "{output}")
+    });
+}

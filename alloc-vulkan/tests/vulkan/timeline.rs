@@ -1,0 +1,62 @@
+//! Retiring buffers against a timeline semaphore.
+
+use std::time::Duration;
+
+use alloc_core::{Allocator, Buffer};
+use alloc_vulkan::ash::vk;
+use alloc_vulkan::{Intent, Timeline, VulkanError};
+
+use crate::harness::{Gpu, Profile};
+use crate::{allocator, assert_fails, request};
+
+fn signal(gpu: &Gpu, semaphore: vk::Semaphore, value: u64) {
+    let info = vk::SemaphoreSignalInfo::default()
+        .semaphore(semaphore)
+        .value(value);
+    // SAFETY: the semaphore is live, and its value only rises.
+    unsafe { gpu.device.signal_semaphore(&info) }.unwrap();
+}
+
+#[test]
+fn a_buffer_is_kept_until_its_value_and_nothing_stalls() {
+    let gpu = Gpu::new(Profile::real());
+    let context = gpu.context();
+    let memory = allocator(&context, Intent::Device);
+    let timeline = Timeline::new(&context).unwrap();
+    for value in [3, 1, 2] {
+        timeline.retire(value, Buffer::new(&memory, request(value * 1024)).unwrap());
+    }
+    for (value, pending, live) in [(0, 3, 6), (1, 2, 5), (3, 0, 0)] {
+        if value > 0 {
+            signal(&gpu, timeline.semaphore(), value);
+        }
+        timeline.collect().unwrap();
+        assert_eq!(timeline.value().unwrap(), value);
+        assert_eq!(
+            (timeline.pending(), memory.stats().live),
+            (pending, live * 1024)
+        );
+    }
+    assert_eq!(gpu.stalls(), 0);
+}
+
+#[test]
+fn a_wait_tells_a_timeout_from_a_value_reached() {
+    let gpu = Gpu::new(Profile::real());
+    let timeline = Timeline::<()>::new(&gpu.context()).unwrap();
+    assert!(!timeline.wait(1, Duration::ZERO).unwrap());
+    signal(&gpu, timeline.semaphore(), 1);
+    assert!(timeline.wait(1, Duration::MAX).unwrap());
+}
+
+#[test]
+fn a_timeline_needs_the_feature() {
+    let gpu = Gpu::new(Profile {
+        api_version: vk::API_VERSION_1_1,
+        ..Profile::real()
+    });
+    assert_fails!(
+        Timeline::<()>::new(&gpu.context()),
+        VulkanError::Unsupported(_)
+    );
+}
