@@ -46,10 +46,7 @@ impl<A: Allocator<Address = HostAddress>> Contents<A> for HostPattern {
     }
 
     fn compare(&self, buffer: &InitBuffer<A>, pattern: Pattern) -> Result<(), String> {
-        match pattern.first_difference(buffer) {
-            Some(byte) => Err(format!("byte {byte} changed while the buffer was live")),
-            None => Ok(()),
-        }
+        pattern.compare(buffer)
     }
 }
 
@@ -67,10 +64,17 @@ impl Pattern {
         )
     }
 
-    fn write(self, bytes: &mut [u8]) {
+    pub(super) fn write(self, bytes: &mut [u8]) {
         let (words, tail) = bytes.as_chunks_mut();
         words.fill(self.0);
         tail.copy_from_slice(&self.0[..tail.len()]);
+    }
+
+    pub(super) fn compare(self, bytes: &[u8]) -> Result<(), String> {
+        match self.first_difference(bytes) {
+            Some(byte) => Err(format!("byte {byte} changed while the buffer was live")),
+            None => Ok(()),
+        }
     }
 
     fn first_difference(self, bytes: &[u8]) -> Option<usize> {

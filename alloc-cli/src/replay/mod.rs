@@ -4,16 +4,19 @@ mod contents;
 mod planned;
 mod report;
 mod script;
+#[cfg(feature = "vulkan")]
+mod vulkan;
 
 use std::num::NonZeroU32;
 
-use alloc_core::{Allocator, Host, HostAddress, Limit};
+use alloc_core::{Allocator, Host, Limit};
 use alloc_pool::{Naive, Pool, PoolOptions};
+use alloc_profiling::{Replay, Trace};
 
 use crate::failure::Failure;
 use crate::input::Input;
 use crate::{output, size};
-use contents::{HostPattern, Untouched};
+use contents::{Contents, HostPattern, Untouched};
 use report::Report;
 use script::{Script, Subject};
 
@@ -24,6 +27,9 @@ pub(crate) struct Options {
     /// The allocator to run the trace through
     #[arg(long)]
     allocator: AllocatorKind,
+    /// The memory under the allocator
+    #[arg(long, default_value = "host")]
+    backend: Backend,
     /// Align every buffer to at least this power of two
     #[arg(long, value_name = "N", default_value_t = 64, value_parser = size::parse_alignment)]
     align: u64,
@@ -49,12 +55,20 @@ pub(crate) struct Options {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum AllocatorKind {
-    /// Host memory for each buffer, given back at its free
+    /// New memory for each buffer, given back at its free
     Naive,
     /// A pool that splits, merges and reuses freed memory
     Pool,
     /// One arena, with a planned offset for each buffer
     Plan,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Backend {
+    /// The host's memory
+    Host,
+    /// Device memory of a GPU, or else of a software driver (needs the `vulkan` feature)
+    Vulkan,
 }
 
 impl<U: Allocator> Subject for Naive<U> {}
@@ -80,30 +94,58 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
         ));
     }
     let trace = options.trace.trace()?;
-    let script = Script::new(&trace, options.align, &options.trace)?;
-    let limit = options.limit.unwrap_or(u64::MAX);
-    let upstream = Limit::new(Host::new(), limit);
-    let report = match options.allocator {
-        AllocatorKind::Naive => run_on_host(&script, &Naive::new(upstream), options),
-        AllocatorKind::Pool => {
-            // A pool that knows its limit can size its growth to fit.
-            let pool = Pool::with_options(Host::new(), PoolOptions::new().limit(limit));
-            run_on_host(&script, &pool, options)
-        }
-        AllocatorKind::Plan => {
-            run_on_host(&script, &planned::new(upstream, &trace, options)?, options)
-        }
+    let report = match options.backend {
+        Backend::Host => run_over(Host::new(), &HostPattern, &trace, options),
+        #[cfg(feature = "vulkan")]
+        Backend::Vulkan => vulkan::run(&trace, options),
+        #[cfg(not(feature = "vulkan"))]
+        Backend::Vulkan => Err(Failure::unusable(
+            "--backend vulkan",
+            "this build has no Vulkan; build it with `--features vulkan`",
+        )),
     }?;
     output::print(&report, options.json)
 }
 
-fn run_on_host(
+/// `check` is how `--check` reaches the bytes of `upstream`.
+fn run_over<U: Allocator, C>(
+    upstream: U,
+    check: &C,
+    trace: &Trace,
+    options: &Options,
+) -> Result<Report, Failure>
+where
+    C: for<'a> Contents<&'a Naive<Limit<U>>>
+        + for<'a> Contents<&'a Pool<U>>
+        + for<'a> Contents<&'a Replay<Limit<U>>>,
+{
+    let script = Script::new(trace, options.align, &options.trace)?;
+    let limit = options.limit.unwrap_or(u64::MAX);
+    match options.allocator {
+        AllocatorKind::Naive => {
+            let naive = Naive::new(Limit::new(upstream, limit));
+            run_through(&script, &naive, check, options)
+        }
+        AllocatorKind::Pool => {
+            // A pool that knows its limit can size its growth to fit.
+            let pool = Pool::with_options(upstream, PoolOptions::new().limit(limit));
+            run_through(&script, &pool, check, options)
+        }
+        AllocatorKind::Plan => {
+            let replay = planned::new(Limit::new(upstream, limit), trace, options)?;
+            run_through(&script, &replay, check, options)
+        }
+    }
+}
+
+fn run_through<'a, A: Subject>(
     script: &Script,
-    allocator: &impl Subject<Address = HostAddress>,
+    allocator: &'a A,
+    check: &impl Contents<&'a A>,
     options: &Options,
 ) -> Result<Report, Failure> {
     if options.check {
-        script.run(allocator, &HostPattern, options.passes)
+        script.run(allocator, check, options.passes)
     } else {
         script.run(allocator, &Untouched, options.passes)
     }

@@ -37,3 +37,11 @@ fn the_limit_holds_and_names_the_buffer_that_breaks_it() {
             .complains("buffer \"a\"");
     }
 }
+
+#[test]
+#[cfg(not(feature = "vulkan"))]
+fn a_build_without_vulkan_names_the_feature() {
+    Folder::new(TRACE)
+        .run("replay trace.csv --allocator pool --backend vulkan", 2)
+        .complains("--features vulkan");
+}
