@@ -26,6 +26,8 @@ enum Suite {
     Traces,
     /// The shortest and the longest trace under criterion, to compare two revisions
     Criterion,
+    /// Vulkan buffers and pooled ranges beside vk-mem, gpu-allocator and offset-allocator
+    Vulkan,
 }
 
 pub(crate) fn run(project: &Project, options: &Options) -> Result<()> {
@@ -33,10 +35,18 @@ pub(crate) fn run(project: &Project, options: &Options) -> Result<()> {
         project.has_cpp_compiler(),
         "the peers need a C++ compiler (Debian: `apt-get install g++`)"
     );
+    ensure!(
+        options.traces.is_none() || !matches!(options.suite, Suite::Vulkan),
+        "the vulkan suite takes no traces"
+    );
     let shell = &project.shell;
     let mut command = match options.suite {
         Suite::Traces => cmd!(shell, "cargo run --release {BENCHES...} --"),
         Suite::Criterion => cmd!(shell, "cargo bench {BENCHES...} --bench passes --"),
+        Suite::Vulkan => cmd!(
+            shell,
+            "cargo run --release {BENCHES...} --features vulkan --bin vulkan --"
+        ),
     };
     // snmalloc's `cc` build keeps its assertions unless it is told otherwise.
     let flags = shell.var("CXXFLAGS").unwrap_or_default();

@@ -1,0 +1,106 @@
+//! Vulkan buffers and pooled ranges beside their peers. `docs/benchmarks.md` has the method.
+
+mod churn;
+mod contenders;
+
+use alloc_pool::{Pool, SharedPool};
+use alloc_vulkan::ash::vk::BufferUsageFlags;
+use alloc_vulkan::{BufferOptions, Context, Intent, VulkanAllocator, VulkanBuffer};
+use anyhow::{Context as _, Result, ensure};
+use clap::Parser;
+
+use churn::{Churn, LIVE, Timed};
+use contenders::{GpuAllocator, OffsetAllocator, OurBuffer, OurRange, Target, VirtualBlock, VkMem};
+
+const SEED: u64 = 1;
+const WARM_UP_ROUNDS: usize = 3;
+
+/// Times a free and an allocation among 1,000 live Vulkan buffers.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask bench vulkan --")]
+struct Options {
+    /// Samples of each contender; the median is reported
+    #[arg(long, default_value_t = 21, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: u16,
+    /// The alignment of ranges; whole buffers have the driver's
+    #[arg(long, value_name = "N", default_value_t = alloc_core::TENSOR_ALIGNMENT)]
+    align: u64,
+}
+
+fn main() -> Result<()> {
+    let Options { rounds, align } = Options::parse();
+    ensure!(
+        align.is_power_of_two() && align <= 1 << 16,
+        "--align must be a power of two, up to 65536"
+    );
+    let context = Context::open()?;
+    let usage = BufferUsageFlags::STORAGE_BUFFER
+        | BufferUsageFlags::TRANSFER_SRC
+        | BufferUsageFlags::TRANSFER_DST;
+    let on_device = BufferOptions::new(Intent::Device).usage(usage);
+    let target = Target {
+        context: &context,
+        usage,
+        memory_type: VulkanBuffer::new(&context, on_device, 256)?.memory_type(),
+    };
+    let pool = Pool::new(VulkanAllocator::new(&context, target.options())?);
+    let shared_pool = SharedPool::new(VulkanAllocator::new(&context, target.options())?);
+    let mut contenders = [
+        ("vk-mem `create_buffer`", Churn::boxed(VkMem::new(target)?)),
+        (
+            "vk-mem virtual block",
+            Churn::boxed(VirtualBlock::new(align)?),
+        ),
+        ("gpu-allocator", Churn::boxed(GpuAllocator::new(target)?)),
+        (
+            "offset-allocator",
+            Churn::boxed(OffsetAllocator::new(align)),
+        ),
+        (
+            "`VulkanBuffer`",
+            Churn::boxed(OurBuffer(&context, target.options())),
+        ),
+        ("Range of `Pool`", Churn::boxed(OurRange(&pool, align))),
+        (
+            "Range of `SharedPool`",
+            Churn::boxed(OurRange(&shared_pool, align)),
+        ),
+    ];
+    let times = medians(&mut contenders, rounds.into())?;
+
+    println!("{}, memory type {}.", context.name(), target.memory_type);
+    println!("A free and an allocation, with {LIVE} buffers live:\n");
+    println!(
+        "| Contender              |      ns | Times as fast as `create_buffer` | As the virtual block |"
+    );
+    println!(
+        "| ---------------------- | ------: | -------------------------------: | -------------------: |"
+    );
+    for ((name, _), time) in contenders.iter().zip(&times) {
+        let [buffer, block] = [times[0] / time, times[1] / time];
+        println!("| {name:22} | {time:7.1} | {buffer:32.2} | {block:20.2} |");
+    }
+    Ok(())
+}
+
+/// Every round has new steps, so that no contender can learn them, and all take the same ones.
+fn medians(contenders: &mut [(&str, Box<dyn Timed + '_>)], rounds: usize) -> Result<Vec<f64>> {
+    let mut random = fastrand::Rng::with_seed(SEED);
+    let mut samples = vec![Vec::new(); contenders.len()];
+    for round in 0..WARM_UP_ROUNDS + rounds {
+        let steps = churn::steps(&mut random);
+        for turn in 0..contenders.len() {
+            let index = (round + turn) % contenders.len();
+            let (name, churn) = &mut contenders[index];
+            let time = churn.time(&steps).with_context(|| name.to_string())?;
+            if round >= WARM_UP_ROUNDS {
+                samples[index].push(time);
+            }
+        }
+    }
+    let median = |mut samples: Vec<f64>| {
+        samples.sort_by(f64::total_cmp);
+        samples[rounds / 2]
+    };
+    Ok(samples.into_iter().map(median).collect())
+}
