@@ -36,12 +36,15 @@ impl VulkanBuffer {
     /// Makes a buffer of `size` bytes. For a size of zero the `VkBuffer` has one.
     pub fn new(context: &Context, options: BufferOptions, size: u64) -> Result<Self, VulkanError> {
         let driver = context.driver();
-        let raw = RawBuffer::new(
-            driver,
-            &candidates(&driver.memory, options),
-            options.flags(),
-            size,
-        )?;
+        let computed;
+        let candidates = match driver.defaults.get(options) {
+            Some(known) => known,
+            None => {
+                computed = candidates(&driver.memory, options);
+                &computed
+            }
+        };
+        let raw = RawBuffer::new(driver, candidates, options.flags(), size)?;
         Ok(Self {
             raw,
             context: context.clone(),
@@ -101,6 +104,7 @@ impl VulkanBuffer {
 }
 
 impl Drop for VulkanBuffer {
+    #[inline]
     fn drop(&mut self) {
         // SAFETY: the buffer is this context's, and is owned here. Whoever submits work promises
         // to keep it until that has finished.

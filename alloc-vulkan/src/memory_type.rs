@@ -11,13 +11,37 @@ use crate::{BufferOptions, Intent};
 pub(crate) struct Candidate {
     pub(crate) index: u32,
     pub(crate) flags: Flags,
-    pub(crate) heap: usize,
-    pub(crate) heap_size: u64,
+    pub(crate) heap: u8,
     /// System memory, for a buffer that is meant for the device's.
     pub(crate) fallback: bool,
 }
 
 pub(crate) type Candidates = SmallVec<[Candidate; 8]>;
+
+/// The answers for each intent with the default choice of memory, which most buffers have.
+pub(crate) struct Defaults([(BufferOptions, Candidates); 4]);
+
+impl Defaults {
+    pub(crate) fn new(memory: &vk::PhysicalDeviceMemoryProperties) -> Self {
+        let options = [
+            Intent::Device,
+            Intent::Upload,
+            Intent::Readback,
+            Intent::Uniform,
+        ]
+        .map(BufferOptions::new);
+        Self(options.map(|options| (options, candidates(memory, options))))
+    }
+
+    pub(crate) fn get(&self, wanted: BufferOptions) -> Option<&[Candidate]> {
+        let choice = |options: BufferOptions| (options.memory, options.mapped, options.fall_back);
+        let found = self
+            .0
+            .iter()
+            .find(|(options, _)| choice(*options) == choice(wanted));
+        found.map(|(_, candidates)| &candidates[..])
+    }
+}
 
 /// The types that a buffer may use, the best first.
 pub(crate) fn candidates(
@@ -31,7 +55,7 @@ pub(crate) fn candidates(
         | Flags::DEVICE_UNCACHED_AMD;
     let mut found = Candidates::new();
     for (index, kind) in (0..).zip(memory.memory_types_as_slice()) {
-        let (flags, heap) = (kind.property_flags, kind.heap_index as usize);
+        let (flags, heap) = (kind.property_flags, kind.heap_index as u8);
         let fallback = options.memory == Memory::Intent(Intent::Device)
             && !flags.contains(Flags::DEVICE_LOCAL);
         let allowed = !flags.intersects(avoided)
@@ -39,12 +63,10 @@ pub(crate) fn candidates(
             && (flags.contains(Flags::HOST_VISIBLE) || !options.mapped)
             && (options.fall_back || !fallback);
         if allowed {
-            let heap_size = memory.memory_heaps[heap].size;
             found.push(Candidate {
                 index,
                 flags,
                 heap,
-                heap_size,
                 fallback,
             });
         }

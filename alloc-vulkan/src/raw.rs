@@ -34,11 +34,15 @@ struct Unbound<'a> {
 
 /// The largest buffer that any of these types can hold.
 pub(crate) fn size_limit(driver: &Driver, candidates: &[Candidate]) -> Result<u64, VulkanError> {
-    let heap = candidates.iter().map(|candidate| candidate.heap_size).max();
+    let heap = candidates
+        .iter()
+        .map(|candidate| driver.heap_size(candidate))
+        .max();
     Ok(heap.ok_or(VulkanError::NoMemoryType)?.min(driver.max_size))
 }
 
 impl RawBuffer {
+    #[inline(always)]
     pub(crate) fn new(
         driver: &Driver,
         candidates: &[Candidate],
@@ -106,17 +110,19 @@ impl RawBuffer {
     /// # Safety
     ///
     /// `driver` made the buffer, and neither the host nor the device uses it again.
-    pub(crate) unsafe fn destroy(mut self, driver: &Driver) {
+    #[inline]
+    pub(crate) unsafe fn destroy(&self, driver: &Driver) {
         // SAFETY: the caller's promise.
         unsafe {
             driver
                 .blocks
-                .destroy_buffer(self.handle, &mut self.allocation)
+                .destroy_buffer(self.handle, &mut { self.allocation })
         }
     }
 }
 
 impl<'a> Unbound<'a> {
+    #[inline(always)]
     fn new(
         driver: &'a Driver,
         usage: vk::BufferUsageFlags,
@@ -162,6 +168,7 @@ impl<'a> Unbound<'a> {
     }
 
     /// Takes the first type that has room. The error is that of the best one.
+    #[inline(always)]
     fn allocate(&self, candidates: &[Candidate]) -> Result<(Allocation, Candidate), VulkanError> {
         let size = self.needs.size;
         let (mut full, mut limit) = (None, None);
@@ -169,7 +176,7 @@ impl<'a> Unbound<'a> {
             .iter()
             .filter(|candidate| self.needs.memory_type_bits >> candidate.index & 1 != 0)
         {
-            let largest = candidate.heap_size.min(self.driver.max_size);
+            let largest = self.driver.heap_size(candidate).min(self.driver.max_size);
             limit = limit.max(Some(largest));
             match (size <= largest).then(|| self.allocate_in(candidate)) {
                 Some(Ok(allocation)) => return Ok((allocation, *candidate)),
@@ -183,6 +190,7 @@ impl<'a> Unbound<'a> {
             .unwrap_or(VulkanError::NoMemoryType))
     }
 
+    #[inline(always)]
     fn allocate_in(&self, memory: &Candidate) -> Result<Allocation, VulkanError> {
         let in_block = || self.ask(memory, Flags::NEVER_ALLOCATE);
         if self.dedication == Dedication::Shared
@@ -201,6 +209,7 @@ impl<'a> Unbound<'a> {
     }
 
     /// Lets vk-mem make a memory object, if the budget and the count allow one.
+    #[cold]
     fn grow(&self, memory: &Candidate) -> Result<Allocation, VulkanError> {
         let (driver, size) = (self.driver, self.needs.size);
         let _growth = lock(&driver.growth);
@@ -212,8 +221,10 @@ impl<'a> Unbound<'a> {
         if objects >= limit {
             return Err(VulkanError::TooManyAllocations { limit });
         }
-        let heap = &heaps[memory.heap];
-        let mut available = memory.heap_size.saturating_sub(heap.statistics.blockBytes);
+        let heap = &heaps[usize::from(memory.heap)];
+        let mut available = driver
+            .heap_size(memory)
+            .saturating_sub(heap.statistics.blockBytes);
         if driver.has_budget {
             available = available.min(heap.budget.saturating_sub(heap.usage));
         }
@@ -238,6 +249,7 @@ impl<'a> Unbound<'a> {
         })
     }
 
+    #[inline(always)]
     fn ask(&self, memory: &Candidate, flags: Flags) -> Result<Allocation, vk::Result> {
         // vk-mem ignores the wish for a mapping where the host cannot see the memory.
         let info = AllocationCreateInfo {

@@ -64,7 +64,9 @@ impl<A: Address> Heap<A> {
 
     #[inline(always)]
     pub(crate) fn rounded(&self, request: Request) -> u64 {
-        (request.size() + self.granule_mask) & !self.granule_mask
+        // Rounding to a modest alignment too keeps the next block aligned, with no sliver between.
+        let mask = self.granule_mask | ((request.alignment() - 1) % 512);
+        (request.size() + mask) & !mask
     }
 
     /// The size of a piece that serves `request` wherever it lies.

@@ -7,6 +7,7 @@ use vk_mem::AllocatorCreateFlags;
 
 use super::Adoption;
 use crate::VulkanError;
+use crate::memory_type::{Candidate, Defaults};
 
 /// The usage flags of Vulkan 1.0.
 const CORE_USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(0x1ff);
@@ -19,6 +20,7 @@ pub(crate) struct Driver {
     pub(crate) name: String,
     pub(crate) limits: vk::PhysicalDeviceLimits,
     pub(crate) memory: vk::PhysicalDeviceMemoryProperties,
+    pub(crate) defaults: Defaults,
     /// The lower of the largest buffer and the largest memory object.
     pub(crate) max_size: u64,
     pub(crate) usage: vk::BufferUsageFlags,
@@ -94,6 +96,7 @@ impl Driver {
                 .to_string_lossy()
                 .into(),
             limits: properties.limits,
+            defaults: Defaults::new(&memory),
             memory,
             max_size: objects
                 .max_memory_allocation_size
@@ -107,6 +110,10 @@ impl Driver {
 
     pub(crate) fn device(&self) -> &ash::Device {
         &self.host.device
+    }
+
+    pub(crate) fn heap_size(&self, memory: &Candidate) -> u64 {
+        self.memory.memory_heaps[usize::from(memory.heap)].size
     }
 
     pub(crate) fn check_usage(&self, usage: vk::BufferUsageFlags) -> Result<(), VulkanError> {
