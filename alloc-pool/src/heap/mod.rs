@@ -14,6 +14,15 @@ pub(crate) use self::nodes::{Id, NONE, Node, SHARD_BITS, State, Tier};
 pub(crate) const UNIT: u64 = 64;
 /// Sizes up to this have a tier of their own, and are kept whole in quick lists when freed.
 const SMALL: u64 = 16 << 10;
+/// Small sizes, in units, rounded to eight steps a doubling, so that sizes that vary share a list.
+const SMALL_UNITS: [u16; (SMALL / UNIT) as usize + 1] = {
+    let (mut table, mut units) = ([0; _], 1u16);
+    while (units as usize) < table.len() {
+        table[units as usize] = units.next_multiple_of(1 << units.ilog2().saturating_sub(3));
+        units += 1;
+    }
+    table
+};
 /// The further tiers of segments: the least size that may use one, and the size above which a
 /// request's own segment belongs to it. A buffer cannot pin a segment that is vastly larger.
 const UPPER_TIERS: [(Tier, u64, u64); 2] = [
@@ -63,10 +72,18 @@ impl<A: Address> Heap<A> {
     }
 
     #[inline(always)]
-    pub(crate) fn rounded(&self, request: Request) -> u64 {
+    fn aligned_size(&self, request: Request) -> u64 {
         // Rounding to a modest alignment too keeps the next block aligned, with no sliver between.
         let mask = self.granule_mask | ((request.alignment() - 1) % 512);
         (request.size() + mask) & !mask
+    }
+
+    #[inline(always)]
+    pub(crate) fn rounded(&self, request: Request) -> u64 {
+        match self.aligned_size(request) {
+            size @ ..=SMALL => u64::from(SMALL_UNITS[(size / UNIT) as usize]) * UNIT,
+            size => size,
+        }
     }
 
     /// The size of a piece that serves `request` wherever it lies.
@@ -76,7 +93,7 @@ impl<A: Address> Heap<A> {
 
     #[inline(always)]
     pub(crate) fn tier(&self, request: Request) -> Tier {
-        if self.rounded(request) <= SMALL {
+        if self.aligned_size(request) <= SMALL {
             Tier::Small
         } else {
             Tier::Normal
@@ -125,8 +142,8 @@ impl<A: Address> Heap<A> {
     /// Serves a request from what is at hand, in constant time.
     #[inline(always)]
     pub(crate) fn take(&mut self, request: Request) -> Option<Id> {
-        let size = self.rounded(request);
-        if size <= SMALL {
+        if self.tier(request) == Tier::Small {
+            let size = self.rounded(request);
             let id = self.quick[(size / UNIT) as usize];
             if id != NONE && self.gap(id, request) == 0 {
                 self.quick[(size / UNIT) as usize] = self.nodes[id].next;
@@ -240,9 +257,9 @@ impl<A: Address> Heap<A> {
         let Some(id) = self.nodes.of_token(token) else {
             return;
         };
-        let size = self.rounded(request);
         self.discount(request);
-        if size <= SMALL {
+        if self.tier(request) == Tier::Small {
+            let size = self.rounded(request);
             self.nodes[id].next = std::mem::replace(&mut self.quick[(size / UNIT) as usize], id);
         } else {
             self.merge(id);
