@@ -5,6 +5,8 @@
 #![no_std]
 
 pub use alloc_core::*;
+#[cfg(feature = "page")]
+pub use alloc_page as page;
 #[cfg(feature = "pool")]
 pub use alloc_pool as pool;
 #[cfg(feature = "profiling")]

@@ -1,0 +1,283 @@
+//! The allocator, by the core trait and by pointer.
+
+use core::alloc::Layout;
+use core::fmt;
+use core::mem::MaybeUninit;
+use core::ptr::NonNull;
+
+use alloc_core::{
+    AllocError, AllocErrorKind, Allocator, Block, Device, HostAddress, Properties, Request, Stats,
+};
+
+use crate::books::{Books, Mark, Page};
+use crate::{PageError, RegionError};
+
+/// Serves runs of whole pages from a region. It has no lock.
+///
+/// | Call | Time |
+/// |---|---|
+/// | Allocating; freeing or resizing through [`Allocator`] | Constant |
+/// | [`free`](Self::free) | Constant, and a word read for every 32 pages of the block (16 on 32-bit) |
+/// | [`realloc`](Self::realloc) | The same, and a copy if the block moves |
+///
+/// Its statistics count whole pages.
+pub struct PageAllocator<'a> {
+    books: Books<'a>,
+}
+
+/// How full a region is. Sizes are in bytes, and count whole pages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The size of a page.
+    pub page_size: usize,
+    /// The number of pages.
+    pub pages: usize,
+    /// The number of live blocks. Where none should be left, it counts leaks.
+    pub blocks: usize,
+    /// The pages of those blocks.
+    pub used: usize,
+    /// The highest that `used` has been.
+    pub peak_used: usize,
+    /// The other pages.
+    pub free: usize,
+    /// Any size up to this can be allocated now, at any alignment up to the page size. A free
+    /// run may be up to 1/32 longer.
+    pub largest_free: usize,
+}
+
+impl<'a> PageAllocator<'a> {
+    /// Manages `region`, which may have any address and contents. The page size is a power of
+    /// two; one below 16 counts as 16.
+    pub fn new(region: &'a mut [MaybeUninit<u8>], page_size: usize) -> Result<Self, RegionError> {
+        let books = Books::new(region, page_size)?;
+        books.open();
+        Ok(Self { books })
+    }
+
+    /// The counters, in constant time.
+    pub fn usage(&self) -> Usage {
+        let (books, header) = (&self.books, self.books.header);
+        Usage {
+            page_size: self.bytes(1),
+            pages: books.pages as usize,
+            blocks: header.blocks.get() as usize,
+            used: self.bytes(header.used.get()),
+            peak_used: self.bytes(header.peak_used.get()),
+            free: self.bytes(books.pages - header.used.get()),
+            largest_free: self.bytes(books.longest()),
+        }
+    }
+
+    fn bytes(&self, pages: u32) -> usize {
+        (pages as usize) << self.books.shift
+    }
+
+    /// The pages for a size, unless it is zero or more than there are.
+    #[inline(always)]
+    fn pages(&self, size: usize) -> Option<u32> {
+        let whole = size.wrapping_sub(1) >> self.books.shift;
+        (whole < self.books.pages as usize).then_some((whole as u32).wrapping_add(1))
+    }
+
+    #[inline(always)]
+    pub(crate) fn take(&self, size: usize, alignment: usize) -> Option<NonNull<u8>> {
+        NonNull::new(
+            self.books
+                .address(self.books.take(self.pages(size)?, alignment)?),
+        )
+    }
+
+    #[cold]
+    fn refusal(&self, request: Request) -> AllocError {
+        let Books { pages, header, .. } = self.books;
+        let (size, gap) = (
+            request.size(),
+            self.books.gap(1, request.alignment() as usize) as u64,
+        );
+        let most = u64::from(pages).saturating_sub(gap) << self.books.shift;
+        let kind = if size > most {
+            AllocErrorKind::TooLarge
+        } else {
+            AllocErrorKind::OutOfMemory
+        };
+        AllocError::new(kind, request).with_available(self.bytes(pages - header.used.get()) as u64)
+    }
+
+    /// Allocates. A size of zero takes a page too, so that every block has its own address.
+    #[inline]
+    pub fn alloc(&self, layout: Layout) -> Result<NonNull<u8>, AllocError> {
+        self.take(layout.size().max(1), layout.align())
+            .ok_or_else(|| {
+                let alignment = (layout.align() as u64).min(Request::MAX_ALIGNMENT);
+                let request =
+                    Request::new((layout.size() as u64).min(Request::MAX_SIZE), alignment);
+                self.refusal(request.unwrap_or(Request::EMPTY))
+            })
+    }
+
+    /// The block that starts at `pointer`, and its length.
+    #[inline]
+    fn block_at(&self, pointer: NonNull<u8>) -> Result<(Page, u32), PageError> {
+        let (page, offset) = self
+            .books
+            .locate(pointer.as_ptr())
+            .ok_or(PageError::Foreign)?;
+        if offset == 0 && self.books.mark(page) == Mark::USED {
+            Ok((page, self.books.next_edge(page + 1) - page))
+        } else if self.books.previous_mark(page) == Mark::USED {
+            Err(PageError::Interior)
+        } else {
+            Err(PageError::NotAllocated)
+        }
+    }
+
+    /// Frees the block that starts at `pointer`. Any other pointer is an error.
+    ///
+    /// # Safety
+    ///
+    /// If a live block starts there, it is the caller's, and is not used again. So a second free
+    /// is caught only until the pages are allocated anew.
+    #[inline]
+    pub unsafe fn free(&self, pointer: NonNull<u8>) -> Result<(), PageError> {
+        let (start, len) = self.block_at(pointer)?;
+        self.books.give(start, len);
+        Ok(())
+    }
+
+    /// Gives a block a new layout, in place if it can, and keeps the bytes that both sizes cover.
+    /// After an error the block is as it was.
+    ///
+    /// # Safety
+    ///
+    /// As for [`free`](Self::free); on success the block is used only through the new pointer.
+    pub unsafe fn realloc(
+        &self,
+        pointer: NonNull<u8>,
+        layout: Layout,
+    ) -> Result<NonNull<u8>, PageError> {
+        let (books, (start, len)) = (&self.books, self.block_at(pointer)?);
+        let (resized, alignment) = (self.pages(layout.size().max(1)), layout.align());
+        // The caller's pointer may be valid only for the old size, or for no bytes.
+        let at = |page| NonNull::new(books.address(page)).ok_or(PageError::Foreign);
+        if resized.is_some_and(|resized| {
+            books.gap(start, alignment) == 0 && books.resize(start, len, resized)
+        }) {
+            return at(start);
+        }
+        // SAFETY: both places have that many bytes, and belong to this block.
+        let move_to = |target: *mut u8| unsafe {
+            target.copy_from(books.address(start), self.bytes(len).min(layout.size()))
+        };
+        match self.alloc(layout) {
+            Ok(moved) => {
+                move_to(moved.as_ptr());
+                books.give(start, len);
+                Ok(moved)
+            }
+            Err(error) => {
+                let relocate = |page| move_to(books.address(page));
+                at(resized
+                    .and_then(|resized| books.slide(start, len, resized, alignment, relocate))
+                    .ok_or(error)?)
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// A live block of that size starts there, and is not used again; or the size is zero.
+    #[inline(always)]
+    pub(crate) unsafe fn give(&self, start: *mut u8, size: usize) {
+        if let (Some((page, _)), Some(len)) = (self.books.locate(start), self.pages(size)) {
+            self.books.give(page, len);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// A live block of `size` bytes starts there, and only `resized` are used after a success.
+    pub(crate) unsafe fn resize_at(&self, start: *mut u8, size: usize, resized: usize) -> bool {
+        match (
+            self.books.locate(start),
+            self.pages(size),
+            self.pages(resized),
+        ) {
+            (Some((page, _)), Some(len), Some(resized)) => self.books.resize(page, len, resized),
+            _ => false,
+        }
+    }
+}
+
+/// A size that this machine cannot address stays too large.
+#[inline(always)]
+fn size_of_request(request: Request) -> usize {
+    usize::try_from(request.size()).unwrap_or(usize::MAX)
+}
+
+// SAFETY: a block is a run of pages that is on no list, in a region that is lent for `'a`.
+unsafe impl Allocator for PageAllocator<'_> {
+    type Address = HostAddress;
+
+    #[inline]
+    fn allocate(&self, request: Request) -> Result<Block<HostAddress>, AllocError> {
+        match self.take(size_of_request(request), request.alignment() as usize) {
+            Some(start) => Ok(Block::new(HostAddress::new(start.as_ptr()), 0)),
+            None if request.size() == 0 => Ok(Block::empty(request)),
+            None => Err(self.refusal(request)),
+        }
+    }
+
+    #[inline]
+    unsafe fn deallocate(&self, block: Block<HostAddress>, request: Request) {
+        // SAFETY: the caller's promise.
+        unsafe { self.give(block.address().as_ptr(), size_of_request(request)) }
+    }
+
+    unsafe fn resize(
+        &self,
+        block: &Block<HostAddress>,
+        request: Request,
+        resized: Request,
+    ) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.resize_at(
+                block.address().as_ptr(),
+                size_of_request(request),
+                size_of_request(resized),
+            )
+        }
+    }
+
+    unsafe fn find_block(
+        &self,
+        start: HostAddress,
+        request: Request,
+    ) -> Option<Block<HostAddress>> {
+        Some(if request.size() > 0 {
+            Block::new(start, 0)
+        } else {
+            Block::empty(request)
+        })
+    }
+
+    fn properties(&self) -> Properties {
+        let largest = Request::new(self.bytes(self.books.pages) as u64, 1);
+        Properties::new(Device::CPU, largest.unwrap_or(Request::EMPTY))
+    }
+
+    fn stats(&self) -> Stats {
+        let (usage, mut stats) = (self.usage(), Stats::default());
+        (stats.live, stats.peak_live) = (usage.used as u64, usage.peak_used as u64);
+        stats.reserved = (usage.used + usage.free) as u64;
+        (stats.peak_reserved, stats.largest_free) = (stats.reserved, usage.largest_free as u64);
+        stats
+    }
+}
+
+impl fmt::Debug for PageAllocator<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("PageAllocator").field(&self.usage()).finish()
+    }
+}

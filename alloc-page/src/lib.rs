@@ -1,0 +1,32 @@
+//! A page allocator over one fixed region, with all its bookkeeping inside. It needs neither
+//! `std` nor `alloc`, and never panics.
+//!
+//! ```
+//! use alloc_core::{Buffer, Request};
+//! use alloc_page::PageAllocator;
+//!
+//! let mut region = [core::mem::MaybeUninit::uninit(); 32 << 10];
+//! let pages = PageAllocator::new(&mut region, 256)?;
+//! let weights = Buffer::new(&pages, Request::array::<f32>(100)?)?.fill(0.5f32)?;
+//! assert_eq!(pages.usage().used, 512);
+//! drop(weights);
+//! assert_eq!(pages.usage().blocks, 0);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The feature `global` adds `GlobalPages`, a `#[global_allocator]` behind a critical section.
+#![no_std]
+
+mod allocator;
+mod books;
+mod error;
+mod geometry;
+#[cfg(feature = "global")]
+mod global;
+mod runs;
+
+pub use allocator::{PageAllocator, Usage};
+pub use error::{PageError, RegionError};
+pub use geometry::region_size;
+#[cfg(feature = "global")]
+pub use global::{GlobalPages, Region};
