@@ -26,6 +26,8 @@ enum Suite {
     Traces,
     /// The shortest and the longest trace under criterion, to compare two revisions
     Criterion,
+    /// The page allocator beside talc and rlsf, in a fixed region
+    Page,
     /// Vulkan buffers and pooled ranges beside vk-mem, gpu-allocator and offset-allocator
     Vulkan,
 }
@@ -36,13 +38,14 @@ pub(crate) fn run(project: &Project, options: &Options) -> Result<()> {
         "the peers need a C++ compiler (Debian: `apt-get install g++`)"
     );
     ensure!(
-        options.traces.is_none() || !matches!(options.suite, Suite::Vulkan),
-        "the vulkan suite takes no traces"
+        options.traces.is_none() || matches!(options.suite, Suite::Traces | Suite::Criterion),
+        "this suite takes no traces"
     );
     let shell = &project.shell;
     let mut command = match options.suite {
         Suite::Traces => cmd!(shell, "cargo run --release {BENCHES...} --"),
         Suite::Criterion => cmd!(shell, "cargo bench {BENCHES...} --bench passes --"),
+        Suite::Page => cmd!(shell, "cargo run --release {BENCHES...} --bin page --"),
         Suite::Vulkan => cmd!(
             shell,
             "cargo run --release {BENCHES...} --features vulkan --bin vulkan --"
