@@ -1,6 +1,7 @@
 //! `tensor-alloc replay`.
 
 mod contents;
+mod paged;
 mod planned;
 mod report;
 mod script;
@@ -33,7 +34,8 @@ pub(crate) struct Options {
     /// Align every buffer to at least this power of two
     #[arg(long, value_name = "N", default_value_t = 64, value_parser = size::parse_alignment)]
     align: u64,
-    /// Fail if the allocator would hold more than this (4096, 64KiB, 1.5GB)
+    /// Fail if the allocator would hold more than this (4096, 64KiB, 1.5GB). With --allocator
+    /// page: the size of the region [default: find a smallest one]
     #[arg(long, value_name = "SIZE", value_parser = size::parse)]
     limit: Option<u64>,
     /// Run the trace this many times
@@ -48,6 +50,9 @@ pub(crate) struct Options {
     /// With --allocator plan: take the arena in chunks of at most this size
     #[arg(long, value_name = "SIZE", value_parser = size::parse, conflicts_with = "plan")]
     max_chunk: Option<u64>,
+    /// With --allocator page: the size of a page, a power of two [default: 256]
+    #[arg(long, value_name = "SIZE", value_parser = size::parse_alignment)]
+    page_size: Option<u64>,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -59,11 +64,13 @@ enum AllocatorKind {
     Naive,
     /// A pool that splits, merges and reuses freed memory
     Pool,
+    /// Runs of pages in one fixed region of host memory
+    Page,
     /// One arena, with a planned offset for each buffer
     Plan,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Backend {
     /// The host's memory
     Host,
@@ -85,6 +92,18 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
         return Err(Failure::unusable(
             "--max-chunk",
             "only --allocator plan has chunks",
+        ));
+    }
+    if options.page_size.is_some() && options.allocator != AllocatorKind::Page {
+        return Err(Failure::unusable(
+            "--page-size",
+            "only --allocator page has pages",
+        ));
+    }
+    if options.allocator == AllocatorKind::Page && options.backend != Backend::Host {
+        return Err(Failure::unusable(
+            "--backend",
+            "--allocator page needs host memory",
         ));
     }
     if options.trace == Input::Stdin && options.plan == Some(Input::Stdin) {
@@ -131,6 +150,7 @@ where
             let pool = Pool::with_options(upstream, PoolOptions::new().limit(limit));
             run_through(&script, &pool, check, options)
         }
+        AllocatorKind::Page => paged::run(&script, options),
         AllocatorKind::Plan => {
             let replay = planned::new(Limit::new(upstream, limit), trace, options)?;
             run_through(&script, &replay, check, options)

@@ -12,6 +12,9 @@ pub(super) struct Report {
     pub(super) allocations: usize,
     pub(super) peak_live: u64,
     pub(super) peak_reserved: u64,
+    /// Only for the page allocator.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) region: Option<u64>,
     /// One count for each pass.
     pub(super) upstream_calls: Vec<u64>,
     /// In all passes together.
@@ -27,6 +30,9 @@ impl fmt::Display for Report {
         writeln!(formatter, "passes          {}", self.upstream_calls.len())?;
         writeln!(formatter, "peak live       {}", Bytes(self.peak_live))?;
         writeln!(formatter, "peak reserved   {}", Bytes(self.peak_reserved))?;
+        if let Some(region) = self.region {
+            writeln!(formatter, "region          {region} bytes")?;
+        }
         if let [first, later @ ..] = &self.upstream_calls[..] {
             let later: u64 = later.iter().sum();
             writeln!(

@@ -58,6 +58,28 @@ impl<'a> Script<'a> {
         Ok(script)
     }
 
+    pub(super) fn largest_alignment(&self) -> u64 {
+        let alignments = self.steps.iter().filter_map(|step| match step {
+            Step::Allocate(_, request) => Some(request.alignment()),
+            Step::Free(_) => None,
+        });
+        alignments.max().unwrap_or(1)
+    }
+
+    /// The highest sum, over the buffers live together, of the `weight` of each one's size.
+    pub(super) fn peak(&self, weight: impl Fn(u64) -> u64) -> u64 {
+        let weight = |index: usize| u128::from(weight(self.trace.allocations()[index].size));
+        let (mut live, mut peak) = (0, 0);
+        for &step in &self.steps {
+            match step {
+                Step::Allocate(index, _) => live += weight(index),
+                Step::Free(index) => live -= weight(index),
+            }
+            peak = peak.max(live);
+        }
+        u64::try_from(peak).unwrap_or(u64::MAX)
+    }
+
     pub(super) fn run<'s, A: Subject, C: Contents<&'s A>>(
         &self,
         allocator: &'s A,
@@ -81,6 +103,7 @@ impl<'a> Script<'a> {
             allocations,
             peak_live: stats.peak_live,
             peak_reserved: stats.peak_reserved,
+            region: None,
             upstream_calls,
             fallbacks,
             ns_per_allocation: match allocations {

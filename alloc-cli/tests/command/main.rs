@@ -2,6 +2,7 @@
 
 mod plan;
 mod replay;
+mod replay_page;
 mod replay_unplanned;
 mod verify;
 
