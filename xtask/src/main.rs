@@ -1,6 +1,7 @@
 //! The development tasks, run as `cargo xtask TASK`.
 
 mod bench;
+mod embedded;
 mod layers;
 mod loom;
 mod project;
@@ -22,6 +23,8 @@ enum Task {
     Test,
     /// Run the loom models alone
     Loom,
+    /// Build for microcontrollers, test on 32 bits, and run and measure the firmware
+    Embedded(embedded::Options),
     /// Measure our allocators beside their peers
     Bench(bench::Options),
 }
@@ -39,6 +42,7 @@ fn run(task: Task) -> anyhow::Result<()> {
     match task {
         Task::Test => test::run(&mut project)?,
         Task::Loom => loom::run(&mut project)?,
+        Task::Embedded(options) => embedded::run(&mut project, &options)?,
         Task::Bench(options) => bench::run(&project, &options)?,
     }
     project.finish()
