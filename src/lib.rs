@@ -11,6 +11,8 @@ pub use alloc_page as page;
 pub use alloc_pool as pool;
 #[cfg(feature = "profiling")]
 pub use alloc_profiling as profiling;
+#[cfg(feature = "scoped")]
+pub use alloc_scoped as scoped;
 #[cfg(feature = "vulkan")]
 pub use alloc_vulkan as vulkan;
 

@@ -3,6 +3,9 @@
 
 #[path = "../alloc-vulkan/tests/vulkan/harness/mod.rs"]
 mod harness;
+#[cfg(feature = "scoped")]
+#[path = "vulkan/scoped.rs"]
+mod scoped;
 
 use harness::{GIB, Gpu, MIB, Profile};
 use tensor_alloc::pool::{AllocatorKind, MemoryManager, Pool, PoolOptions};

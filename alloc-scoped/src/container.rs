@@ -1,0 +1,132 @@
+//! The scopes of one step, by id.
+#![forbid(unsafe_code)]
+
+use std::fmt;
+use std::sync::Arc;
+
+use alloc_core::{Allocator, Buffer};
+use rustc_hash::FxHashMap;
+
+use crate::scope::{Ending, Scope};
+use crate::sync::{Mutex, lock};
+use crate::{Fields, Instance, ScopedAllocator, ScopedError, ScopedErrorKind};
+
+/// A scope, and the index of one of its fields unless the id is the scope's own.
+type Entry<A> = (Arc<Scope<A>>, Option<usize>);
+
+/// The scoped allocators of one step. Scopes and fields share one space of ids.
+pub struct Container<A: Allocator> {
+    step: u64,
+    /// `None` after cleanup. An entry counts only while its scope is open, so that a scope retires
+    /// all its ids at once, and needs no way back here.
+    entries: Mutex<Option<FxHashMap<u32, Entry<A>>>>,
+}
+
+impl<A: Allocator> Container<A> {
+    pub(crate) fn new(step: u64) -> Self {
+        Self {
+            step,
+            entries: Mutex::new(Some(FxHashMap::default())),
+        }
+    }
+
+    /// The step that this belongs to.
+    pub fn step(&self) -> u64 {
+        self.step
+    }
+
+    /// Adds a scope that owns `backing`. Its ids are retired once `expected_calls` of its fields
+    /// have been taken. After an error the backing is freed.
+    pub fn add(
+        &self,
+        backing: Buffer<A>,
+        name: &str,
+        fields: &Fields,
+        expected_calls: usize,
+    ) -> Result<ScopedAllocator<A>, ScopedError> {
+        let scope = Arc::new(Scope::new(
+            self.step,
+            backing,
+            name,
+            fields,
+            expected_calls,
+        )?);
+        let mut entries = lock(&self.entries);
+        let entries = entries
+            .as_mut()
+            .ok_or_else(|| scope.error(None, ScopedErrorKind::CleanedUp))?;
+        let is_taken = |id| entries.get(&id).is_some_and(|(other, _)| other.is_open());
+        if let Some((_, index)) = scope.ids().find(|&(id, _)| is_taken(id)) {
+            return Err(scope.error(index, ScopedErrorKind::IdTaken));
+        }
+        entries.extend(
+            scope
+                .ids()
+                .map(|(id, index)| (id, (Arc::clone(&scope), index))),
+        );
+        Ok(ScopedAllocator(scope))
+    }
+
+    /// Finds a scope by its id.
+    pub fn allocator(&self, scope: u32) -> Result<ScopedAllocator<A>, ScopedError> {
+        match self
+            .find(scope)
+            .map_err(|kind| self.error(kind, Some(scope), None))?
+        {
+            (scope, None) => Ok(ScopedAllocator(scope)),
+            (scope, index) => Err(scope.error(index, ScopedErrorKind::NotAScope)),
+        }
+    }
+
+    /// Finds a field's instance by the field's id.
+    pub fn instance(&self, field: u32) -> Result<Instance<A>, ScopedError> {
+        match self
+            .find(field)
+            .map_err(|kind| self.error(kind, None, Some(field)))?
+        {
+            (scope, Some(index)) => Ok(Instance { scope, index }),
+            (scope, None) => Err(scope.error(None, ScopedErrorKind::NotAField)),
+        }
+    }
+
+    /// Retires a scope's ids early. Its live fields stay valid, and no more can be taken.
+    pub fn drop_scope(&self, scope: u32) -> Result<(), ScopedError> {
+        self.allocator(scope)?.0.close(Ending::Retired);
+        Ok(())
+    }
+
+    pub(crate) fn clean_up(&self) {
+        let entries = lock(&self.entries).take();
+        for (scope, index) in entries.into_iter().flat_map(FxHashMap::into_values) {
+            if index.is_none() {
+                scope.close(Ending::CleanedUp);
+            }
+        }
+    }
+
+    fn find(&self, id: u32) -> Result<Entry<A>, ScopedErrorKind> {
+        let entries = lock(&self.entries);
+        let entry = entries.as_ref().ok_or(ScopedErrorKind::CleanedUp)?.get(&id);
+        entry
+            .filter(|(scope, _)| scope.is_open())
+            .cloned()
+            .ok_or(ScopedErrorKind::NotFound)
+    }
+
+    fn error(&self, kind: ScopedErrorKind, scope: Option<u32>, field: Option<u32>) -> ScopedError {
+        ScopedError {
+            kind,
+            step: Some(self.step),
+            scope,
+            field,
+        }
+    }
+}
+
+impl<A: Allocator> fmt::Debug for Container<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Container")
+            .field("step", &self.step)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,122 @@
+//! One field as an allocator.
+
+use std::fmt;
+use std::sync::Arc;
+
+use alloc_core::{
+    Address, AllocError, AllocErrorKind, Allocator, Block, Buffer, Properties, Request, Stats,
+    Storage, Tensor,
+};
+
+use crate::scope::{Scope, Slot};
+use crate::{Field, ScopedError};
+
+/// An [`Allocator`] that hands out one field, once, for a request of exactly its size.
+///
+/// Clones are the same allocator. A refused request does not count as an expected call.
+pub struct Instance<A: Allocator> {
+    pub(crate) scope: Arc<Scope<A>>,
+    pub(crate) index: usize,
+}
+
+impl<A: Allocator> Instance<A> {
+    /// The field that this hands out.
+    pub fn field(&self) -> &Field {
+        &self.scope.fields[self.index]
+    }
+
+    /// Takes the field as an uninitialised tensor of its shape and type.
+    pub fn take(&self) -> Result<Tensor<Self>, ScopedError> {
+        let error = |kind| self.scope.error(Some(self.index), kind);
+        self.scope.take(self.index).map_err(error)?;
+        let request = self.request();
+        // SAFETY: the field has just been made live, which happens once, and has that size.
+        let buffer = unsafe { Buffer::from_raw_parts(self.clone(), self.block(request), request) };
+        let (shape, data_type) = (self.field().shape(), self.scope.fields.data_type());
+        let tensor = Storage::from(buffer).tensor(0, shape, data_type);
+        tensor.map_err(|cause| error(cause.into()))
+    }
+
+    fn address(&self) -> A::Address {
+        self.scope.base.offset(self.field().offset())
+    }
+
+    fn request(&self) -> Request {
+        let alignment = crate::fields::alignment(self.scope.memory);
+        Request::new(self.field().size(), alignment).expect("a field lies in a valid request")
+    }
+
+    fn block(&self, request: Request) -> Block<A::Address> {
+        match request.size() {
+            0 => Block::empty(request),
+            _ => Block::new(self.address(), 0),
+        }
+    }
+}
+
+// SAFETY: the fields are aligned, disjoint and inside the backing, and each is handed out once.
+// The instance keeps the scope alive, and that keeps the backing while a field is live. Concat
+// takes the backing only from the sole owner of every field, whose blocks it then frees unused.
+unsafe impl<A: Allocator> Allocator for Instance<A> {
+    type Address = A::Address;
+
+    fn allocate(&self, request: Request) -> Result<Block<A::Address>, AllocError> {
+        let size = self.field().size();
+        if request.size() == 0 {
+            // It must succeed, but it counts only as the first call for an empty field.
+            if size == 0 {
+                _ = self.scope.take(self.index);
+            }
+            return Ok(Block::empty(request));
+        }
+        let aligned = self
+            .address()
+            .position()
+            .is_multiple_of(request.alignment());
+        if request.size() > size || !aligned {
+            Err(AllocError::new(AllocErrorKind::TooLarge, request))
+        } else if request.size() < size || self.scope.take(self.index).is_err() {
+            Err(AllocError::new(AllocErrorKind::Unexpected, request))
+        } else {
+            Ok(self.block(request))
+        }
+    }
+
+    unsafe fn deallocate(&self, _: Block<A::Address>, request: Request) {
+        if request.size() > 0 {
+            self.scope.free(self.index);
+        }
+    }
+
+    unsafe fn find_block(&self, _: A::Address, request: Request) -> Option<Block<A::Address>> {
+        Some(self.block(request))
+    }
+
+    fn properties(&self) -> Properties {
+        Properties::new(self.scope.memory.device(), self.request())
+    }
+
+    fn stats(&self) -> Stats {
+        let (slot, size) = (self.scope.slot(self.index), self.field().size());
+        let mut stats = Stats::default();
+        stats.live = if slot == Slot::Live { size } else { 0 };
+        stats.peak_live = if slot == Slot::Unused { 0 } else { size };
+        (stats.reserved, stats.peak_reserved) = (stats.live, stats.peak_live);
+        stats
+    }
+}
+
+impl<A: Allocator> Clone for Instance<A> {
+    fn clone(&self) -> Self {
+        Self {
+            scope: Arc::clone(&self.scope),
+            index: self.index,
+        }
+    }
+}
+
+impl<A: Allocator> fmt::Debug for Instance<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Instance").field(self.field()).finish()
+    }
+}

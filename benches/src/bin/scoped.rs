@@ -1,0 +1,151 @@
+//! `cargo xtask bench scoped`: fusing fields beside copying them, and a million steps.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::hint::black_box;
+use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
+
+use alloc_core::{Allocator, Buffer, DataType, Host, Request};
+use alloc_pool::SharedPool;
+use alloc_scoped::{Fields, ScopedManager};
+use anyhow::{Result, ensure};
+use cpu_time::ThreadTime;
+
+const FIELDS: usize = 64;
+const ROUNDS: usize = 31;
+const STEPS_A_ROUND: u32 = 20;
+
+type Memory = SharedPool<Host>;
+
+/// The system's heap, which counts its growth only while asked to, to keep timings clean.
+struct Heap;
+
+static COUNTING: AtomicBool = AtomicBool::new(false);
+static GROWTH: AtomicIsize = AtomicIsize::new(0);
+
+#[global_allocator]
+static HEAP: Heap = Heap;
+
+fn count(bytes: isize) {
+    if COUNTING.load(Relaxed) {
+        GROWTH.fetch_add(bytes, Relaxed);
+    }
+}
+
+// SAFETY: every call goes to `System` unchanged.
+unsafe impl GlobalAlloc for Heap {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        count(layout.size() as isize);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        count(-(layout.size() as isize));
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+/// One step, which is abandoned if fewer fields are `written` than there are.
+fn fuse<'a>(
+    pool: &'a Memory,
+    manager: &ScopedManager<&'a Memory>,
+    fields: &Fields,
+    step: u64,
+    written: usize,
+) -> Result<()> {
+    let container = manager.container(step);
+    let backing = Buffer::new(pool, fields.request())?;
+    let scope = container.add(backing, "gradients", fields, fields.len())?;
+    let mut parts = Vec::with_capacity(fields.len());
+    for field in &fields[..written] {
+        let part = container.instance(field.id())?.take()?;
+        part.fill(black_box(1.5f32))?;
+        parts.push(part);
+    }
+    if written == fields.len() {
+        black_box(scope.concat(&mut parts)?);
+    }
+    manager.cleanup(step);
+    Ok(())
+}
+
+fn copy(pool: &Memory, fields: &Fields) -> Result<()> {
+    let mut parts = Vec::with_capacity(fields.len());
+    for field in fields.iter() {
+        let part = Buffer::new(pool, Request::new(field.size(), 64)?)?;
+        parts.push(part.fill(black_box(1.5f32))?);
+    }
+    let mut whole = Buffer::new(pool, fields.request())?;
+    let slots = whole.uninit_mut::<u8>()?;
+    for (field, part) in fields.iter().zip(black_box(&parts)) {
+        slots[field.offset() as usize..][..part.len()].write_copy_of_slice(part);
+    }
+    black_box(slots);
+    Ok(())
+}
+
+fn nanoseconds(mut step: impl FnMut() -> Result<()>) -> Result<f64> {
+    step()?;
+    let start = ThreadTime::now();
+    (0..STEPS_A_ROUND).try_for_each(|_| step())?;
+    Ok(start.elapsed().as_nanos() as f64 / f64::from(STEPS_A_ROUND))
+}
+
+fn compare(bytes: u64) -> Result<()> {
+    let pool = SharedPool::new(Host::new());
+    let manager = ScopedManager::new("cpu");
+    let fields = Fields::populate(0, [[bytes / 4]; FIELDS], DataType::F32, pool.properties())?;
+    let mut times = [Vec::new(), Vec::new()];
+    for _ in 0..ROUNDS {
+        times[0].push(nanoseconds(|| fuse(&pool, &manager, &fields, 0, FIELDS))?);
+        times[1].push(nanoseconds(|| copy(&pool, &fields))?);
+    }
+    let [fused, copied] = times.map(|mut rounds| {
+        rounds.sort_by(f64::total_cmp);
+        rounds[ROUNDS / 2] / FIELDS as f64
+    });
+    println!(
+        "| {bytes} | {fused:.0} | {copied:.0} | {:.2} |",
+        copied / fused
+    );
+    Ok(())
+}
+
+fn endure() -> Result<()> {
+    const WARM_UP: u64 = 100;
+    const STEPS: u64 = 1_000_000;
+    let pool = SharedPool::new(Host::new());
+    let manager = ScopedManager::new("cpu");
+    let fields = Fields::populate(0, [[9], [64], [3], [100]], DataType::F32, pool.properties())?;
+    let run = |step: u64| {
+        let written = if step.is_multiple_of(10) {
+            step / 10 % 4
+        } else {
+            4
+        };
+        fuse(&pool, &manager, &fields, step, written as usize)
+    };
+    (0..WARM_UP).try_for_each(run)?;
+    COUNTING.store(true, Relaxed);
+    (WARM_UP..WARM_UP + STEPS).try_for_each(run)?;
+    COUNTING.store(false, Relaxed);
+    let (steps, live, heap) = (manager.steps(), pool.stats().live, GROWTH.load(Relaxed));
+    println!(
+        "\nAfter {STEPS} steps: {steps} containers, {live} live bytes, {heap} more heap bytes."
+    );
+    ensure!(
+        (steps, live, heap) == (0, 0, 0),
+        "the steps left something behind"
+    );
+    Ok(())
+}
+
+fn main() -> Result<()> {
+    println!("| Bytes a field | Fused, ns a field | Copied, ns a field | Times as fast |");
+    println!("|---:|---:|---:|---:|");
+    [64, 4 << 10, 16 << 10, 64 << 10]
+        .into_iter()
+        .try_for_each(compare)?;
+    endure()
+}
