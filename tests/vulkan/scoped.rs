@@ -24,6 +24,10 @@ fn threads_fuse_bindable_fields_on_every_device() {
         let produce = |instance: Instance<_>| {
             let part = instance.take().unwrap();
             let values = vec![instance.field().id(); part.shape().elements() as usize];
+            (part, values)
+        };
+        // The harness watches the driver from one thread, so the uploads are made on that one.
+        let upload = |(part, values): (_, Vec<u32>)| {
             context.upload(&part, &values).unwrap();
             part
         };
@@ -32,7 +36,7 @@ fn threads_fuse_bindable_fields_on_every_device() {
             let running: Vec<_> = scope.instances().map(start).collect();
             running
                 .into_iter()
-                .map(|producer| producer.join().unwrap())
+                .map(|producer| upload(producer.join().unwrap()))
                 .collect()
         });
         let fused = scope.concat(&mut parts).unwrap();

@@ -28,6 +28,8 @@ enum Suite {
     Criterion,
     /// The page allocator beside talc and rlsf, in a fixed region
     Page,
+    /// Fields fused in place beside fields copied together, and a million steps
+    Scoped,
     /// Vulkan buffers and pooled ranges beside vk-mem, gpu-allocator and offset-allocator
     Vulkan,
 }
@@ -46,6 +48,7 @@ pub(crate) fn run(project: &Project, options: &Options) -> Result<()> {
         Suite::Traces => cmd!(shell, "cargo run --release {BENCHES...} --"),
         Suite::Criterion => cmd!(shell, "cargo bench {BENCHES...} --bench passes --"),
         Suite::Page => cmd!(shell, "cargo run --release {BENCHES...} --bin page --"),
+        Suite::Scoped => cmd!(shell, "cargo run --release {BENCHES...} --bin scoped --"),
         Suite::Vulkan => cmd!(
             shell,
             "cargo run --release {BENCHES...} --features vulkan --bin vulkan --"
