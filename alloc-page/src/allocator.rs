@@ -9,18 +9,13 @@ use alloc_core::{
     AllocError, AllocErrorKind, Allocator, Block, Device, HostAddress, Properties, Request, Stats,
 };
 
-use crate::books::{Books, Mark, Page};
+use crate::books::{Books, Page, STARTS};
 use crate::{PageError, RegionError};
 
 /// Serves runs of whole pages from a region. It has no lock.
 ///
-/// | Call | Time |
-/// |---|---|
-/// | Allocating; freeing or resizing through [`Allocator`] | Constant |
-/// | [`free`](Self::free) | Constant, and a word read for every 32 pages of the block (16 on 32-bit) |
-/// | [`realloc`](Self::realloc) | The same, and a copy if the block moves |
-///
-/// Its statistics count whole pages.
+/// Allocating, freeing and resizing take constant time, plus a copy if a block moves. Its
+/// statistics count whole pages.
 pub struct PageAllocator<'a> {
     books: Books<'a>,
 }
@@ -57,7 +52,7 @@ impl<'a> PageAllocator<'a> {
 
     /// The counters, in constant time.
     pub fn usage(&self) -> Usage {
-        let (books, header) = (&self.books, self.books.header);
+        let (books, header) = (&self.books, self.books.header());
         Usage {
             page_size: self.bytes(1),
             pages: books.pages as usize,
@@ -80,7 +75,7 @@ impl<'a> PageAllocator<'a> {
         (whole < self.books.pages as usize).then_some((whole as u32).wrapping_add(1))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn take(&self, size: usize, alignment: usize) -> Option<NonNull<u8>> {
         NonNull::new(
             self.books
@@ -90,7 +85,7 @@ impl<'a> PageAllocator<'a> {
 
     #[cold]
     fn refusal(&self, request: Request) -> AllocError {
-        let Books { pages, header, .. } = self.books;
+        let (pages, header) = (self.books.pages, self.books.header());
         let (size, gap) = (
             request.size(),
             self.books.gap(1, request.alignment() as usize) as u64,
@@ -119,13 +114,13 @@ impl<'a> PageAllocator<'a> {
     /// The block that starts at `pointer`, and its length.
     #[inline]
     fn block_at(&self, pointer: NonNull<u8>) -> Result<(Page, u32), PageError> {
-        let (page, offset) = self
+        let page = self
             .books
             .locate(pointer.as_ptr())
             .ok_or(PageError::Foreign)?;
-        if offset == 0 && self.books.mark(page) == Mark::USED {
-            Ok((page, self.books.next_edge(page + 1) - page))
-        } else if self.books.previous_mark(page) == Mark::USED {
+        if self.books.address(page) == pointer.as_ptr() && self.books.marks(page) == STARTS {
+            Ok((page, self.books.end_of(page) - page))
+        } else if self.books.is_in_block(page) {
             Err(PageError::Interior)
         } else {
             Err(PageError::NotAllocated)
@@ -187,9 +182,9 @@ impl<'a> PageAllocator<'a> {
     /// # Safety
     ///
     /// A live block of that size starts there, and is not used again; or the size is zero.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) unsafe fn give(&self, start: *mut u8, size: usize) {
-        if let (Some((page, _)), Some(len)) = (self.books.locate(start), self.pages(size)) {
+        if let (Some(page), Some(len)) = (self.books.locate(start), self.pages(size)) {
             self.books.give(page, len);
         }
     }
@@ -203,7 +198,7 @@ impl<'a> PageAllocator<'a> {
             self.pages(size),
             self.pages(resized),
         ) {
-            (Some((page, _)), Some(len), Some(resized)) => self.books.resize(page, len, resized),
+            (Some(page), Some(len), Some(resized)) => self.books.resize(page, len, resized),
             _ => false,
         }
     }

@@ -1,68 +1,62 @@
-//! The bookkeeping's place in the region. Every access is in bounds, whatever the page number.
+//! The bookkeeping in the region, and access to it.
+//!
+//! Nothing here checks a bound, except in debug builds. `runs` passes only pages from zero to one
+//! past the last, the classes of lengths up to the number of pages, and links of free runs.
 
 use core::cell::Cell;
+use core::hint::select_unpredictable;
+use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
-use core::slice;
 
 use crate::RegionError;
 use crate::geometry::{Geometry, MARKS_PER_WORD};
 
-/// A page's number, from one. Zero is no page.
+/// A page's number, from one.
 pub(crate) type Page = u32;
+/// A free run: how many pages its last one lies before the header. Zero is no run, and leads to
+/// the header's own node, which saves a branch at the end of every list.
+pub(crate) type Link = u32;
 
-/// The start of the first page of a free run. The last page repeats `len`.
+/// The start of a free run's last page. Blocks are cut from the front, so the node stays where
+/// it is, and in the cache.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct Node {
-    len: Cell<MaybeUninit<u32>>,
-    previous: Cell<MaybeUninit<Page>>,
-    next: Cell<MaybeUninit<Page>>,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Field {
-    Len,
-    Previous,
-    Next,
+    pub(crate) len: u32,
+    pub(crate) class: u32,
+    pub(crate) previous: Link,
+    pub(crate) next: Link,
 }
 
 #[repr(C)]
 pub(crate) struct Header {
-    /// Stands in for the node of no page. Its `len` stays zero.
-    nowhere: Node,
-    /// Stands in for a table's entry past its end, which is only ever read.
-    beyond: Cell<u32>,
+    /// Its `len` stays zero.
+    nowhere: Cell<Node>,
     /// Which of the class words are not zero.
     pub(crate) summary: Cell<u32>,
     pub(crate) blocks: Cell<u32>,
     pub(crate) used: Cell<u32>,
     pub(crate) peak_used: Cell<u32>,
-    /// Aligns the marks that follow.
-    end: [usize; 0],
 }
 
-/// Two bits for each page, and for one before the first and one after the last.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Mark(usize);
+/// The two marks of a page: it is the first of a run, and it is at either edge of a free run.
+pub(crate) const STARTS: usize = 1;
+pub(crate) const FREE: usize = 2;
+const ALL_STARTS: usize = usize::MAX / 3 * STARTS;
 
-impl Mark {
-    pub(crate) const INSIDE: Self = Self(0);
-    /// The first or the last page of a free run.
-    pub(crate) const FREE: Self = Self(1);
-    /// The first page of a block.
-    pub(crate) const USED: Self = Self(2);
-}
-
+/// After the pages come the header, the marks, and the three tables below.
 pub(crate) struct Books<'a> {
-    first: NonNull<u8>,
+    header: NonNull<Header>,
+    /// For each word of marks, the end of the last run that starts in it.
+    ends: NonNull<Cell<Page>>,
+    /// The first free run of each class.
+    heads: NonNull<Cell<Link>>,
+    /// Which classes have one.
+    class_words: NonNull<Cell<u32>>,
     pub(crate) pages: u32,
     pub(crate) shift: u32,
-    pub(crate) header: &'a Header,
-    marks: &'a [Cell<usize>],
-    /// The first free run of each class.
-    pub(crate) heads: &'a [Cell<Page>],
-    /// Which classes have one.
-    pub(crate) class_words: &'a [Cell<u32>],
+    region: PhantomData<&'a mut [u8]>,
 }
 
 // SAFETY: the books hold the only reference to their region.
@@ -85,123 +79,172 @@ impl<'a> Books<'a> {
         // SAFETY: the geometry fits the region, which is lent for `'a`. A page's size aligns the
         // header, and each table is aligned by what precedes it. Zeros are valid in them all.
         unsafe {
-            let first = start.add(skipped);
-            let header = first.add(geometry.pages << geometry.shift);
+            let header = start.add(skipped + (geometry.pages << geometry.shift));
             header.write_bytes(0, geometry.books_size());
-            let marks = header.add(size_of::<Header>()).cast::<Cell<usize>>();
-            let heads = marks.add(geometry.mark_words()).cast::<Cell<u32>>();
+            let header = header.cast::<Header>();
+            let ends = header
+                .add(1)
+                .cast::<usize>()
+                .add(geometry.mark_words())
+                .cast::<Cell<u32>>();
+            let heads = ends.add(geometry.mark_words());
+            let class_words = heads.add(geometry.classes());
+            let (pages, shift) = (geometry.pages as u32, geometry.shift);
             Ok(Self {
-                first,
-                pages: geometry.pages as u32,
-                shift: geometry.shift,
-                header: header.cast().as_ref(),
-                marks: slice::from_raw_parts(marks.as_ptr(), geometry.mark_words()),
-                heads: slice::from_raw_parts(heads.as_ptr(), geometry.classes()),
-                class_words: slice::from_raw_parts(
-                    heads.add(geometry.classes()).as_ptr(),
-                    geometry.class_words(),
-                ),
+                header,
+                ends,
+                heads,
+                class_words,
+                pages,
+                shift,
+                region: PhantomData,
             })
         }
     }
 
-    /// The page's first byte, if it is a page.
-    #[inline(always)]
-    pub(crate) fn address(&self, page: Page) -> *mut u8 {
-        self.first
-            .as_ptr()
-            .wrapping_add((page.wrapping_sub(1) as usize) << self.shift)
-    }
-
-    /// The page that holds this byte, and the byte's offset in it.
-    #[inline(always)]
-    pub(crate) fn locate(&self, byte: *const u8) -> Option<(Page, usize)> {
-        let offset = byte.addr().wrapping_sub(self.first.addr().get());
-        let index = offset >> self.shift;
-        (index < self.pages as usize).then_some((
-            (index as u32).wrapping_add(1),
-            offset - (index << self.shift),
-        ))
-    }
-
-    /// Only `runs` calls this, [`get`](Self::get) and [`set`](Self::set), and only with a page at
-    /// an edge of a free run, or with none.
-    #[inline(always)]
-    fn field(&self, page: Page, field: Field) -> &Cell<MaybeUninit<u32>> {
-        let is_page = page.wrapping_sub(1) < self.pages;
-        let (node, nowhere) = (
-            self.address(page).cast_const().cast(),
-            &raw const self.header.nowhere,
-        );
-        // SAFETY: a page is aligned and large enough for a node, and a free one is ours alone.
-        let node: &Node = unsafe { &*core::hint::select_unpredictable(is_page, node, nowhere) };
-        match field {
-            Field::Len => &node.len,
-            Field::Previous => &node.previous,
-            Field::Next => &node.next,
+    fn geometry(&self) -> Geometry {
+        Geometry {
+            pages: self.pages as usize,
+            shift: self.shift,
         }
     }
 
-    #[inline(always)]
-    pub(crate) fn get(&self, page: Page, field: Field) -> u32 {
-        // SAFETY: a run's node is written when it is listed, and `nowhere` starts as zeros.
-        unsafe { self.field(page, field).get().assume_init() }
-    }
-
-    #[inline(always)]
-    pub(crate) fn set(&self, page: Page, field: Field, value: u32) {
-        self.field(page, field).set(MaybeUninit::new(value));
-    }
-
-    /// The entry of a table.
-    #[inline(always)]
-    pub(crate) fn entry(&self, table: &'a [Cell<u32>], index: usize) -> &'a Cell<u32> {
-        table.get(index).unwrap_or(&self.header.beyond)
-    }
-
-    #[inline(always)]
-    pub(crate) fn mark(&self, page: Page) -> Mark {
-        let word = self
-            .marks
-            .get(page as usize / MARKS_PER_WORD)
-            .map_or(0, Cell::get);
-        Mark(word >> bit(page) & 3)
-    }
-
-    #[inline(always)]
-    pub(crate) fn set_mark(&self, page: Page, mark: Mark) {
-        if let Some(word) = self.marks.get(page as usize / MARKS_PER_WORD) {
-            word.set(word.get() & !(3 << bit(page)) | mark.0 << bit(page));
-        }
-    }
-
-    /// The first page from `page` on that is not inside a run.
     #[inline]
-    pub(crate) fn next_edge(&self, page: Page) -> Page {
-        let (mut index, mut mask) = (page as usize / MARKS_PER_WORD, !0 << bit(page));
-        while let Some(word) = self.marks.get(index) {
-            if word.get() & mask != 0 {
-                return (index * MARKS_PER_WORD) as u32 + (word.get() & mask).trailing_zeros() / 2;
-            }
-            (index, mask) = (index + 1, !0);
-        }
-        self.pages + 1
+    pub(crate) fn header(&self) -> &Header {
+        // SAFETY: `new` made it, and it is changed only through its cells.
+        unsafe { self.header.as_ref() }
     }
 
-    /// The mark of the last page up to `page` that is not inside a run.
-    pub(crate) fn previous_mark(&self, page: Page) -> Mark {
-        let (mut index, mut mask) = (page as usize / MARKS_PER_WORD, !(!3 << bit(page)));
-        while let Some(word) = self.marks.get(index) {
-            if let Some(highest) = (word.get() & mask).checked_ilog2() {
-                return Mark(1 << (highest % 2));
-            }
-            (index, mask) = (index.wrapping_sub(1), !0);
+    /// Turns a run's last page into its link, and back.
+    #[inline]
+    pub(crate) fn mirror(&self, page_or_link: u32) -> u32 {
+        self.pages + 1 - page_or_link
+    }
+
+    #[inline]
+    fn node_at(&self, link: Link) -> *mut Node {
+        debug_assert!(link <= self.pages);
+        self.header
+            .as_ptr()
+            .wrapping_byte_sub((link as usize) << self.shift)
+            .cast()
+    }
+
+    /// The page's first byte.
+    #[inline]
+    pub(crate) fn address(&self, page: Page) -> *mut u8 {
+        self.node_at(self.mirror(page)).cast()
+    }
+
+    /// The page that holds this byte, if any does.
+    #[inline]
+    pub(crate) fn locate(&self, byte: *const u8) -> Option<Page> {
+        let later = self
+            .header
+            .addr()
+            .get()
+            .wrapping_sub(byte.addr())
+            .wrapping_sub(1)
+            >> self.shift;
+        (later < self.pages as usize).then(|| self.pages - later as u32)
+    }
+
+    #[inline]
+    pub(crate) fn node(&self, link: Link) -> Node {
+        // SAFETY: a listed run's last page is ours alone, and has its node; so has the header.
+        unsafe { self.node_at(link).read() }
+    }
+
+    #[inline]
+    pub(crate) fn set_node(&self, link: Link, node: Node) {
+        // SAFETY: a free page is ours alone, and is aligned and large enough for a node.
+        unsafe { self.node_at(link).write(node) }
+    }
+
+    /// Sets the `next` of one node and the `previous` of another.
+    #[inline]
+    pub(crate) fn join(&self, previous: Link, next: Link) {
+        // SAFETY: as in `node`.
+        unsafe {
+            (*self.node_at(previous)).next = next;
+            (*self.node_at(next)).previous = previous;
         }
-        Mark::FREE
+    }
+
+    #[inline]
+    pub(crate) fn head(&self, class: usize) -> &Cell<Link> {
+        debug_assert!(class < self.geometry().classes());
+        // SAFETY: the table has an entry for each class that the module's rule allows.
+        unsafe { self.heads.add(class).as_ref() }
+    }
+
+    #[inline]
+    pub(crate) fn class_word(&self, index: usize) -> &Cell<u32> {
+        debug_assert!(index < self.geometry().class_words());
+        // SAFETY: as in `head`.
+        unsafe { self.class_words.add(index).as_ref() }
+    }
+
+    /// The word of marks for a page, and its entry in `ends`.
+    #[inline]
+    fn word(&self, page: Page) -> (&Cell<usize>, &Cell<Page>) {
+        debug_assert!(page <= self.pages + 1);
+        let index = page as usize / MARKS_PER_WORD;
+        // SAFETY: both tables cover every page that the module's rule allows.
+        unsafe {
+            (
+                self.header.add(1).cast::<Cell<usize>>().add(index).as_ref(),
+                self.ends.add(index).as_ref(),
+            )
+        }
+    }
+
+    #[inline]
+    pub(crate) fn marks(&self, page: Page) -> usize {
+        self.word(page).0.get() >> bit(page) & (STARTS | FREE)
+    }
+
+    #[inline]
+    pub(crate) fn mark(&self, page: Page, marks: usize) {
+        self.word(page).0.update(|word| word | marks << bit(page));
+    }
+
+    #[inline]
+    pub(crate) fn unmark(&self, page: Page, marks: usize) {
+        self.word(page)
+            .0
+            .update(|word| word & !(marks << bit(page)));
+    }
+
+    /// Notes the end of a run, where [`end_of`](Self::end_of) could not see it in the marks.
+    #[inline]
+    pub(crate) fn set_end(&self, start: Page, end: Page) {
+        let (entry, crosses) = (self.word(start).1, (start ^ end) as usize >= MARKS_PER_WORD);
+        entry.set(select_unpredictable(crosses, end, entry.get()));
+    }
+
+    /// The page after the run that starts at `start`.
+    #[inline]
+    pub(crate) fn end_of(&self, start: Page) -> Page {
+        let (word, far) = self.word(start);
+        let later = word.get() >> bit(start) & (ALL_STARTS - 1);
+        select_unpredictable(later != 0, start + later.trailing_zeros() / 2, far.get())
+    }
+
+    /// Whether the run that holds `page` is a block. It reads the marks back to the run's start.
+    pub(crate) fn is_in_block(&self, mut page: Page) -> bool {
+        loop {
+            let word = self.word(page).0.get();
+            if let Some(start) = (word & !(!3 << bit(page)) & ALL_STARTS).checked_ilog2() {
+                return word >> start & FREE == 0;
+            }
+            // Page one starts a run, so this stops above zero.
+            page -= page % MARKS_PER_WORD as u32 + 1;
+        }
     }
 }
 
-#[inline(always)]
+#[inline]
 fn bit(page: Page) -> usize {
     page as usize % MARKS_PER_WORD * 2
 }

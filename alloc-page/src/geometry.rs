@@ -3,7 +3,7 @@
 
 use crate::books::Header;
 
-/// A free run's first page holds its links.
+/// A free run's last page holds its links.
 const SMALLEST_PAGE: usize = 16;
 /// Page numbers start at one, and one more marks the end.
 const MOST_PAGES: usize = (u32::MAX / 2) as usize;
@@ -64,12 +64,13 @@ impl Geometry {
     }
 
     pub(crate) const fn class_words(self) -> usize {
-        self.classes().div_ceil(32)
+        // With the class above the highest, where a search may start.
+        self.classes() / 32 + 1
     }
 
     pub(crate) const fn books_size(self) -> usize {
         size_of::<Header>()
-            + self.mark_words() * size_of::<usize>()
+            + self.mark_words() * (size_of::<usize>() + size_of::<u32>())
             + (self.classes() + self.class_words()) * size_of::<u32>()
     }
 

@@ -1,8 +1,11 @@
 //! Placement: runs of pages that split and merge. No two free runs are neighbours.
+//!
+//! The hot functions are always inlined, except on bare metal, where flash is scarce.
 #![forbid(unsafe_code)]
 
-use crate::books::Field::{Len, Next, Previous};
-use crate::books::{Books, Mark, Page};
+use core::hint::select_unpredictable;
+
+use crate::books::{Books, FREE, Link, Node, Page, STARTS};
 use crate::geometry::class;
 
 /// How many runs of a request's own class are tried before it is refused.
@@ -11,193 +14,226 @@ const LAST_TRIES: usize = 8;
 impl Books<'_> {
     /// Frees every page of new books.
     pub(crate) fn open(&self) {
-        self.set_mark(self.pages + 1, Mark::USED);
-        self.list(1, self.pages);
+        self.mark(self.pages + 1, STARTS);
+        self.free_run(1, self.pages + 1);
     }
 
-    #[inline(always)]
-    fn list(&self, start: Page, len: u32) {
-        let (class, last) = (class(len), start + len - 1);
-        let next = self.entry(self.heads, class).replace(start);
-        self.set(next, Previous, start);
-        self.set(last, Len, len);
-        self.set(start, Len, len);
-        self.set(start, Previous, 0);
-        self.set(start, Next, next);
-        self.entry(self.class_words, class / 32)
+    /// Marks and lists the free run `start..end`.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn free_run(&self, start: Page, end: Page) {
+        self.mark(end - 1, FREE);
+        self.list(start, self.mirror(end - 1), end - start);
+    }
+
+    /// As `free_run`, for a run whose last page is marked already.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn list(&self, start: Page, run: Link, len: u32) {
+        let class = class(len);
+        let next = self.head(class).replace(run);
+        self.set_node(
+            run,
+            Node {
+                len,
+                class: class as u32,
+                previous: 0,
+                next,
+            },
+        );
+        self.join(run, next);
+        self.class_word(class / 32)
             .update(|word| word | 1 << (class % 32));
-        self.header
+        self.header()
             .summary
             .update(|summary| summary | 1 << (class / 32 % 32));
-        self.set_mark(start, Mark::FREE);
-        self.set_mark(last, Mark::FREE);
+        self.mark(start, STARTS | FREE);
+        self.set_end(start, start + len);
     }
 
-    /// Takes a free run off its list. Its marks stay.
-    #[inline(always)]
-    fn unlist(&self, start: Page, len: u32) {
-        let (class, previous, next) =
-            (class(len), self.get(start, Previous), self.get(start, Next));
-        self.set(next, Previous, previous);
-        self.set(previous, Next, next);
+    /// Takes a free run off its list, and returns its length. Its marks stay.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn unlist(&self, run: Link) -> u32 {
+        let Node {
+            len,
+            class,
+            previous,
+            next,
+        } = self.node(run);
+        self.join(previous, next);
         // Without branches: which way these go is a matter of chance.
         let (head, word) = (
-            self.entry(self.heads, class),
-            self.entry(self.class_words, class / 32),
+            self.head(class as usize),
+            self.class_word(class as usize / 32),
         );
-        head.set(core::hint::select_unpredictable(
-            previous == 0,
-            next,
-            head.get(),
-        ));
-        word.update(|word| word ^ u32::from(previous | next == 0) << (class % 32));
-        self.header
+        head.set(select_unpredictable(previous == 0, next, head.get()));
+        let bits = word.get() ^ u32::from(previous | next == 0) << (class % 32);
+        word.set(bits);
+        self.header()
             .summary
-            .update(|summary| summary ^ u32::from(word.get() == 0) << (class / 32 % 32));
+            .update(|summary| summary ^ u32::from(bits == 0) << (class / 32 % 32));
+        len
     }
 
     /// A free run of at least `len` pages, and close to the shortest such, or zero.
-    #[inline(always)]
-    fn find(&self, len: u32) -> Page {
-        let own = class(len);
-        let head = self.entry(self.heads, own).get();
-        if self.get(head, Len) >= len {
-            return head;
-        }
-        let mut index = own / 32;
-        let mut word = self.entry(self.class_words, index).get() & !1 << (own % 32);
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn find(&self, len: u32) -> Link {
+        // From the class above that of one page less, every run is long enough.
+        let first = class(len - 1) + 1;
+        let mut index = first / 32;
+        let mut word = self.class_word(index).get() & !0 << (first % 32);
         if word == 0 {
-            index = (self.header.summary.get() & !1 << (index % 32)).trailing_zeros() as usize;
-            word = self.entry(self.class_words, index).get();
+            let higher = self.header().summary.get() & !1 << (index % 32);
+            if higher == 0 {
+                return 0;
+            }
+            index = higher.trailing_zeros() as usize;
+            word = self.class_word(index).get();
         }
-        self.entry(self.heads, index * 32 + word.trailing_zeros() as usize)
-            .get()
+        self.head(index * 32 + word.trailing_zeros() as usize).get()
     }
 
     /// The length of the longest run that [`take`](Self::take) is sure to find.
     pub(crate) fn longest(&self) -> u32 {
-        let index = self.header.summary.get().checked_ilog2().unwrap_or(0) as usize;
-        let bit = self
-            .entry(self.class_words, index)
-            .get()
-            .checked_ilog2()
-            .unwrap_or(0);
-        self.get(self.entry(self.heads, index * 32 + bit as usize).get(), Len)
+        let index = self.header().summary.get().checked_ilog2().unwrap_or(0) as usize;
+        let bit = self.class_word(index).get().checked_ilog2().unwrap_or(0);
+        self.node(self.head(index * 32 + bit as usize).get()).len
     }
 
     /// The pages from `start` to the first that is aligned.
-    #[inline(always)]
     pub(crate) fn gap(&self, start: Page, alignment: usize) -> usize {
         (self.address(start).addr().wrapping_neg() & (alignment - 1)) >> self.shift
     }
 
-    /// Makes a block of `len` pages, which is not zero.
-    #[inline(always)]
+    fn start_of(&self, run: Link) -> Page {
+        self.mirror(run) + 1 - self.node(run).len
+    }
+
+    /// Makes a block of `len` pages, from one to all there are.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn take(&self, len: u32, alignment: usize) -> Option<Page> {
-        let mut start = self.find(len);
-        if start == 0 || self.gap(start, alignment) != 0 {
-            start = self.prepare(start, len, alignment)?;
+        let mut run = self.find(len);
+        if run == 0 || alignment >> self.shift > 1 {
+            run = self.prepare(run, len, alignment)?;
         }
-        self.consume(start, len);
-        self.set_mark(start, Mark::USED);
-        self.header.blocks.update(|blocks| blocks + 1);
+        let start = self.consume(run, len);
+        self.set_end(start, start + len);
+        self.header().blocks.update(|blocks| blocks + 1);
         Some(start)
     }
 
-    /// Looks further for a run, and splits it where it is aligned. The caller takes the second part.
+    /// Looks further for a run, and splits it where it is aligned. Returns the second part, which
+    /// the caller takes.
     #[cold]
-    fn prepare(&self, found: Page, len: u32, alignment: usize) -> Option<Page> {
-        let fits = |start| {
-            (self.get(start, Len) as usize).saturating_sub(self.gap(start, alignment))
-                >= len as usize
+    fn prepare(&self, found: Link, len: u32, alignment: usize) -> Option<Link> {
+        let gap = |run| self.gap(self.start_of(run), alignment);
+        let fits = |&run: &Link| {
+            run != 0 && (self.node(run).len as usize).saturating_sub(gap(run)) >= len as usize
         };
-        let mut start = found;
-        if !fits(start) {
-            let padded = u32::try_from((alignment - 1) >> self.shift)
-                .ok()?
-                .checked_add(len)?;
-            start = self.find(padded);
+        let padded = ((alignment - 1) >> self.shift) + len as usize;
+        let mut run = found;
+        if !fits(&run) {
+            run = if padded <= self.pages as usize {
+                self.find(padded as u32)
+            } else {
+                0
+            };
         }
-        if start == 0 {
-            let head = self.entry(self.heads, class(len)).get();
-            let list = core::iter::successors(Some(head), |&run| Some(self.get(run, Next)));
-            start = list
+        if run == 0 {
+            let list = core::iter::successors(Some(self.head(class(len)).get()), |&run| {
+                Some(self.node(run).next)
+            });
+            run = list
                 .take_while(|&run| run != 0)
                 .take(LAST_TRIES)
-                .find(|&run| fits(run))?;
+                .find(fits)?;
         }
-        let (whole, gap) = (self.get(start, Len), self.gap(start, alignment) as u32);
+        let (start, gap) = (self.start_of(run), gap(run) as u32);
         if gap > 0 {
-            self.unlist(start, whole);
-            self.list(start, gap);
-            self.list(start + gap, whole - gap);
+            let whole = self.unlist(run);
+            self.free_run(start, start + gap);
+            self.list(start + gap, run, whole - gap);
         }
-        Some(start + gap)
+        Some(run)
     }
 
-    /// Uses the first `len` pages of a free run. The caller marks the first.
-    #[inline(always)]
-    fn consume(&self, start: Page, len: u32) {
-        let whole = self.get(start, Len);
-        self.unlist(start, whole);
+    /// Uses the first `len` pages of a free run, and returns the first.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn consume(&self, run: Link, len: u32) -> Page {
+        let (whole, last) = (self.unlist(run), self.mirror(run));
+        let start = last + 1 - whole;
+        self.unmark(start, FREE);
         if whole > len {
-            self.list(start + len, whole - len);
+            self.list(start + len, run, whole - len);
         } else {
-            self.set_mark(start + len - 1, Mark::INSIDE);
+            self.unmark(last, FREE);
         }
-        let used = self.header.used.get() + len;
-        self.header.used.set(used);
-        self.header.peak_used.update(|peak| peak.max(used));
+        self.count(self.header().used.get() + len);
+        start
+    }
+
+    #[inline]
+    fn count(&self, used: u32) {
+        self.header().used.set(used);
+        self.header().peak_used.update(|peak| peak.max(used));
     }
 
     /// Frees a block of `len` pages.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn give(&self, start: Page, len: u32) {
-        self.header.blocks.update(|blocks| blocks - 1);
-        self.set_mark(start, Mark::INSIDE);
-        self.release(start, len);
+        self.header().blocks.update(|blocks| blocks - 1);
+        self.release(start, start + len);
     }
 
-    #[inline(always)]
-    fn release(&self, mut start: Page, len: u32) {
-        self.header.used.update(|used| used - len);
-        let mut end = start + len;
-        let (before, after) = (self.free_at(start - 1), self.free_at(end));
-        if before > 0 {
-            self.set_mark(start - 1, Mark::INSIDE);
-            start -= before;
-            self.unlist(start, before);
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn release(&self, mut start: Page, mut end: Page) {
+        self.header().used.update(|used| used - (end - start));
+        let (before, after) = (self.is_free(start - 1), self.is_free(end));
+        if after {
+            let next = end;
+            end = self.end_of(next);
+            self.unlist(self.mirror(end - 1));
+            self.unmark(next, STARTS | FREE);
         }
-        if after > 0 {
-            self.set_mark(end, Mark::INSIDE);
-            self.unlist(end, after);
-            end += after;
+        if before {
+            start = self.join_before(start);
         }
-        self.list(start, end - start);
+        self.free_run(start, end);
     }
 
-    /// The length of the free run that starts or ends at a block's neighbour, or zero.
-    #[inline(always)]
-    fn free_at(&self, page: Page) -> u32 {
-        if self.mark(page) == Mark::FREE {
-            self.get(page, Len)
+    /// Whether a block's neighbouring page is free.
+    #[inline]
+    fn is_free(&self, page: Page) -> bool {
+        self.marks(page) & FREE != 0
+    }
+
+    /// Unlists the free run before `start`, wipes the edge between them, and returns its start.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn join_before(&self, start: Page) -> Page {
+        self.unmark(start - 1, FREE);
+        self.unmark(start, STARTS);
+        start - self.unlist(self.mirror(start - 1))
+    }
+
+    /// How far a block that ends at `end` could reach.
+    fn reach(&self, end: Page) -> Page {
+        if self.is_free(end) {
+            self.end_of(end)
         } else {
-            0
+            end
         }
     }
 
     /// Changes a block's length in place, if the pages after it allow. Neither length is zero.
     pub(crate) fn resize(&self, start: Page, len: u32, resized: u32) -> bool {
-        let end = start + len;
-        if resized < len {
-            self.release(start + resized, len - resized);
+        let (end, reach) = (start + len, self.reach(start + len));
+        if resized > reach - start {
+            return false;
+        } else if resized < len {
+            self.release(start + resized, end);
         } else if resized > len {
-            if self.free_at(end) < resized - len {
-                return false;
-            }
-            self.consume(end, resized - len);
-            self.set_mark(end, Mark::INSIDE);
+            self.consume(self.mirror(reach - 1), resized - len);
+            self.unmark(end, STARTS);
         }
+        self.set_end(start, start + resized);
         true
     }
 
@@ -211,21 +247,17 @@ impl Books<'_> {
         alignment: usize,
         relocate: impl FnOnce(Page),
     ) -> Option<Page> {
-        let (before, after) = (self.free_at(start - 1), self.free_at(start + len));
-        let (lower, both) = (start - before, before + len);
-        if before == 0 || both + after < resized || self.gap(lower, alignment) != 0 {
+        let lower = self
+            .is_free(start - 1)
+            .then(|| self.start_of(self.mirror(start - 1)))?;
+        if self.reach(start + len) - lower < resized || self.gap(lower, alignment) != 0 {
             return None;
         }
-        self.unlist(lower, before);
-        relocate(lower);
-        self.set_mark(start, Mark::INSIDE);
-        self.set_mark(start - 1, Mark::INSIDE);
-        self.set_mark(lower, Mark::USED);
-        self.header.used.update(|used| used + before);
-        self.resize(lower, both, resized);
-        self.header
-            .peak_used
-            .update(|peak| peak.max(self.header.used.get()));
+        relocate(self.join_before(start));
+        self.unmark(lower, FREE);
+        self.header().used.update(|used| used + (start - lower));
+        self.resize(lower, start + len - lower, resized);
+        self.count(self.header().used.get());
         Some(lower)
     }
 }
