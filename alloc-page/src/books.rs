@@ -53,7 +53,7 @@ pub(crate) struct Books<'a> {
     /// The first free run of each class.
     heads: NonNull<Cell<Link>>,
     /// Which classes have one.
-    class_words: NonNull<Cell<u32>>,
+    class_words: NonNull<Cell<usize>>,
     pub(crate) pages: u32,
     pub(crate) shift: u32,
     region: PhantomData<&'a mut [u8]>,
@@ -82,13 +82,13 @@ impl<'a> Books<'a> {
             let header = start.add(skipped + (geometry.pages << geometry.shift));
             header.write_bytes(0, geometry.books_size());
             let header = header.cast::<Header>();
-            let ends = header
+            let class_words = header
                 .add(1)
-                .cast::<usize>()
-                .add(geometry.mark_words())
-                .cast::<Cell<u32>>();
+                .cast::<Cell<usize>>()
+                .add(geometry.mark_words());
+            let ends = class_words.add(geometry.class_words()).cast::<Cell<u32>>();
             let heads = ends.add(geometry.mark_words());
-            let class_words = heads.add(geometry.classes());
+
             let (pages, shift) = (geometry.pages as u32, geometry.shift);
             Ok(Self {
                 header,
@@ -179,7 +179,7 @@ impl<'a> Books<'a> {
     }
 
     #[inline]
-    pub(crate) fn class_word(&self, index: usize) -> &Cell<u32> {
+    pub(crate) fn class_word(&self, index: usize) -> &Cell<usize> {
         debug_assert!(index < self.geometry().class_words());
         // SAFETY: as in `head`.
         unsafe { self.class_words.add(index).as_ref() }

@@ -8,9 +8,10 @@ const SMALLEST_PAGE: usize = 16;
 /// Page numbers start at one, and one more marks the end.
 const MOST_PAGES: usize = (u32::MAX / 2) as usize;
 pub(crate) const MARKS_PER_WORD: usize = usize::BITS as usize / 2;
-const STEP_BITS: u32 = 5;
+pub(crate) const WORD: usize = usize::BITS as usize;
+const STEP_BITS: u32 = WORD.ilog2();
 
-/// Lengths below 64 have a class each, and each further doubling has 32.
+/// Each doubling of length has a word's worth of classes, and shorter lengths have one each.
 #[inline(always)]
 pub(crate) const fn class(pages: u32) -> usize {
     let shift = (pages | 1 << STEP_BITS).ilog2() - STEP_BITS;
@@ -65,13 +66,14 @@ impl Geometry {
 
     pub(crate) const fn class_words(self) -> usize {
         // With the class above the highest, where a search may start.
-        self.classes() / 32 + 1
+        self.classes() / WORD + 1
     }
 
     pub(crate) const fn books_size(self) -> usize {
         size_of::<Header>()
             + self.mark_words() * (size_of::<usize>() + size_of::<u32>())
-            + (self.classes() + self.class_words()) * size_of::<u32>()
+            + self.class_words() * size_of::<usize>()
+            + self.classes() * size_of::<u32>()
     }
 
     pub(crate) const fn size(self) -> Option<usize> {

@@ -6,7 +6,7 @@
 use core::hint::select_unpredictable;
 
 use crate::books::{Books, FREE, Link, Node, Page, STARTS};
-use crate::geometry::class;
+use crate::geometry::{WORD, class};
 
 /// How many runs of a request's own class are tried before it is refused.
 const LAST_TRIES: usize = 8;
@@ -40,11 +40,11 @@ impl Books<'_> {
             },
         );
         self.join(run, next);
-        self.class_word(class / 32)
-            .update(|word| word | 1 << (class % 32));
+        self.class_word(class / WORD)
+            .update(|word| word | 1 << (class % WORD));
         self.header()
             .summary
-            .update(|summary| summary | 1 << (class / 32 % 32));
+            .update(|summary| summary | 1 << (class / WORD % 32));
         self.mark(start, STARTS | FREE);
         self.set_end(start, start + len);
     }
@@ -62,14 +62,14 @@ impl Books<'_> {
         // Without branches: which way these go is a matter of chance.
         let (head, word) = (
             self.head(class as usize),
-            self.class_word(class as usize / 32),
+            self.class_word(class as usize / WORD),
         );
         head.set(select_unpredictable(previous == 0, next, head.get()));
-        let bits = word.get() ^ u32::from(previous | next == 0) << (class % 32);
+        let bits = word.get() ^ usize::from(previous | next == 0) << (class as usize % WORD);
         word.set(bits);
         self.header()
             .summary
-            .update(|summary| summary ^ u32::from(bits == 0) << (class / 32 % 32));
+            .update(|summary| summary ^ u32::from(bits == 0) << (class as usize / WORD % 32));
         len
     }
 
@@ -78,8 +78,8 @@ impl Books<'_> {
     fn find(&self, len: u32) -> Link {
         // From the class above that of one page less, every run is long enough.
         let first = class(len - 1) + 1;
-        let mut index = first / 32;
-        let mut word = self.class_word(index).get() & !0 << (first % 32);
+        let mut index = first / WORD;
+        let mut word = self.class_word(index).get() & !0 << (first % WORD);
         if word == 0 {
             let higher = self.header().summary.get() & !1 << (index % 32);
             if higher == 0 {
@@ -88,14 +88,15 @@ impl Books<'_> {
             index = higher.trailing_zeros() as usize;
             word = self.class_word(index).get();
         }
-        self.head(index * 32 + word.trailing_zeros() as usize).get()
+        self.head(index * WORD + word.trailing_zeros() as usize)
+            .get()
     }
 
     /// The length of the longest run that [`take`](Self::take) is sure to find.
     pub(crate) fn longest(&self) -> u32 {
         let index = self.header().summary.get().checked_ilog2().unwrap_or(0) as usize;
         let bit = self.class_word(index).get().checked_ilog2().unwrap_or(0);
-        self.node(self.head(index * 32 + bit as usize).get()).len
+        self.node(self.head(index * WORD + bit as usize).get()).len
     }
 
     /// The pages from `start` to the first that is aligned.
