@@ -136,6 +136,17 @@ impl<'a> Books<'a> {
         self.node_at(self.mirror(page)).cast()
     }
 
+    /// Asks the processor, where it can be asked, to fetch the start of a page.
+    #[inline]
+    pub(crate) fn prefetch(&self, page: Page) {
+        let _start = self.address(page);
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse"))]
+        // SAFETY: the instruction is enabled, and is only a hint.
+        unsafe {
+            core::arch::x86_64::_mm_prefetch(_start.cast(), core::arch::x86_64::_MM_HINT_T0);
+        }
+    }
+
     /// The page that holds this byte, if any does.
     #[inline]
     pub(crate) fn locate(&self, byte: *const u8) -> Option<Page> {

@@ -116,6 +116,8 @@ impl Books<'_> {
             run = self.prepare(run, len, alignment)?;
         }
         let start = self.consume(run, len);
+        // The free will write a node there, and the owner may never have touched it.
+        self.prefetch(start + len - 1);
         self.set_end(start, start + len);
         self.header().blocks.update(|blocks| blocks + 1);
         Some(start)
