@@ -5,23 +5,12 @@ use std::ops::Range;
 use super::fit::{Fitter, Gap};
 use super::order::Order;
 use super::problem::{Item, Packing, Problem};
+use super::random::Random;
 
 /// A window is given up after this many orders in a row that gain nothing.
 const PATIENCE: u32 = 16;
 /// The work of putting one item into a window, in the units of [`Fitter::work`].
 const WINDOW_WORK_PER_ITEM: u64 = 64;
-
-/// SplitMix64. Plans must not change with the version of a dependency.
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mut bits = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((u128::from(bits ^ bits >> 31) * bound as u128) >> 64) as usize
-    }
-}
 
 /// The items that are live in some sections. Those that reach outside are pinned where they lie.
 struct Window {
@@ -106,7 +95,7 @@ impl<'a> Climber<'a> {
         Self {
             target,
             work_left: work,
-            random: Random(seed),
+            random: Random::new(seed),
             proceed,
         }
     }

@@ -4,11 +4,13 @@
 mod chunks;
 mod climb;
 mod error;
+mod exact;
 mod fit;
 mod input;
 mod order;
 mod problem;
 mod race;
+mod random;
 mod skyline;
 mod solve;
 mod split;
