@@ -39,7 +39,7 @@ pub use format::{Format, ReadError, ReadErrorKind};
 pub use mismatch::{Mismatch, MismatchKind};
 pub use overwrites::Overwrites;
 pub use plan::{InvalidPlan, Placement, Plan};
-pub use planner::{PlanError, Planner};
+pub use planner::{Fit, Outcome, PlanError, Planner, Progress};
 pub use profiled::{Arena, Mode, Nested, Profiled, Recording, Validation};
 pub use record::{Recorder, Validator};
 pub use replay::{Pass, PassReport, Replay, ReplayError, SharedReplay};

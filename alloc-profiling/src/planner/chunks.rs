@@ -1,8 +1,9 @@
 //! Spreads items over chunks of a limited height, one chunk after another.
 
+use super::heuristic::{HEURISTICS, threads_for};
 use super::problem::{Item, Packing, Problem};
 use super::race::race;
-use super::solve::{HEURISTICS, solve, threads_for};
+use super::solve::{Goal, Search};
 use crate::Placement;
 
 /// Each chunk is chosen from all the items left. This bounds their sum over the chunks, past the
@@ -11,36 +12,62 @@ const ITEM_VISITS: usize = 400_000;
 const CHUNKS_ALWAYS_FILLED: usize = 8;
 
 /// Places each item so that it ends at `limit` or below. Each must fit alone, at its pin if it has
-/// one. Pinned items go to chunk 0.
-pub(super) fn place(items: &[Item], target: u64, limit: u64, threads: usize) -> Vec<Placement> {
+/// one. Pinned items go to chunk 0. Returns the highest bound proved as well.
+pub(super) fn place(items: &[Item], whole: Goal, limit: u64) -> (Vec<Placement>, u64) {
     let mut placements = vec![Placement::default(); items.len()];
     let mut members: Vec<usize> = (0..items.len()).collect();
-    let (mut rest, mut target) = (items.to_vec(), target);
-    let (mut chunk, mut visits) = (0, 0);
+    let (mut rest, mut goal) = (items.to_vec(), whole);
+    goal.capacity = whole.capacity.map(|bytes| bytes.min(limit));
+    // The sum of the heights of the chunks that are filled.
+    let (mut chunk, mut visits, mut filled) = (0, 0, 0u64);
+    // Each chunk starts aligned, so several may need less padding than one. Without padding they
+    // can be stacked into one, and so what is proved for one holds for them.
+    let alignment = items.iter().fold(1, |most, item| item.alignment.max(most));
+    let unpadded = items.iter().all(|item| item.size.is_multiple_of(alignment));
+    let unlimited = limit == u64::MAX;
     loop {
-        let tired = chunk >= CHUNKS_ALWAYS_FILLED && visits > ITEM_VISITS;
-        if target <= limit || tired {
-            let offsets = solve(&rest, target, threads);
+        let tired = chunk >= CHUNKS_ALWAYS_FILLED && visits > ITEM_VISITS
+            || chunk > 0 && !goal.watch.proceed();
+        if goal.lower_bound <= limit || tired {
+            let report = |height: u64, lower_bound| {
+                if height <= limit {
+                    goal.watch.found(filled.saturating_add(height));
+                }
+                if unlimited {
+                    goal.watch.proved(lower_bound);
+                }
+            };
+            let mut search = Search::run(&rest, goal, &report);
+            if goal.watch.is_timed() && (search.height() <= limit || tired) {
+                search.go_on();
+            }
+            let proved = if chunk == 0 && (unlimited || unpadded) {
+                search.lower_bound()
+            } else {
+                whole.lower_bound
+            };
+            let offsets = search.into_offsets();
             let fits = |(item, &offset): (&Item, _)| item.top(offset) <= limit;
             if rest.iter().zip(&offsets).all(fits) {
                 for (index, offset) in members.into_iter().zip(offsets) {
                     placements[index] = Placement { chunk, offset };
                 }
-                return placements;
+                return (placements, proved);
             }
             if tired {
                 for (index, place) in members.into_iter().zip(cut(&rest, &offsets, limit, chunk)) {
                     placements[index] = place;
                 }
-                return placements;
+                return (placements, whole.lower_bound);
             }
             // A miss costs a whole search.
             visits += ITEM_VISITS / CHUNKS_ALWAYS_FILLED;
         }
         visits += rest.len();
         let mut problem = Problem::new(rest);
-        let offsets = fill(&mut problem, target, limit, threads);
-        target = peak_left_out(&problem, &offsets);
+        let offsets = fill(&mut problem, goal, limit);
+        goal.lower_bound = peak_left_out(&problem, &offsets);
+        let mut used = 0;
         rest = Vec::new();
         for ((index, item), offset) in std::mem::take(&mut members)
             .into_iter()
@@ -49,25 +76,30 @@ pub(super) fn place(items: &[Item], target: u64, limit: u64, threads: usize) -> 
         {
             if item.top(offset) <= problem.ceiling {
                 placements[index] = Placement { chunk, offset };
+                used = item.top(offset).max(used);
             } else {
                 members.push(index);
                 rest.push(item);
             }
         }
         chunk += 1;
+        filled = filled.saturating_add(used);
+        goal.capacity = whole
+            .capacity
+            .map(|bytes| bytes.saturating_sub(filled).min(limit));
     }
 }
 
 /// Fills one chunk, and leaves in `problem` the ceiling that it was filled to.
-fn fill(problem: &mut Problem, target: u64, limit: u64, threads: usize) -> Vec<u64> {
+fn fill(problem: &mut Problem, goal: Goal, limit: u64) -> Vec<u64> {
     problem.ceiling = limit;
-    let full = best_below_ceiling(problem, target, threads);
+    let full = best_below_ceiling(problem, goal);
     // Room above a stack of the largest items often serves only when it is not needed.
     let largest = problem.items.iter().map(|item| item.size).max();
     let snug = limit - limit % largest.unwrap_or(1);
-    if full.height > target && snug < limit && !problem.has_pins() {
+    if full.height > goal.lower_bound && snug < limit && !problem.has_pins() {
         problem.ceiling = snug;
-        let lower = best_below_ceiling(problem, target, threads);
+        let lower = best_below_ceiling(problem, goal);
         if lower.height < full.height {
             return lower.offsets;
         }
@@ -77,9 +109,10 @@ fn fill(problem: &mut Problem, target: u64, limit: u64, threads: usize) -> Vec<u
 }
 
 /// Races the heuristics. The height of a result counts the bound of what it leaves out as well.
-fn best_below_ceiling(problem: &Problem, target: u64, threads: usize) -> Packing {
+fn best_below_ceiling(problem: &Problem, goal: Goal) -> Packing {
     let attempt = |index: usize, proceed: &dyn Fn() -> bool| {
-        let Packing { offsets, .. } = HEURISTICS[index].pack(problem, proceed)?;
+        let proceed = || index == 0 || proceed() && goal.watch.proceed();
+        let Packing { offsets, .. } = HEURISTICS[index].pack(problem, &proceed)?;
         let placed = problem.items.iter().zip(&offsets);
         let tops = placed.map(|(item, &offset)| item.top(offset));
         let used = tops.filter(|&top| top <= problem.ceiling).max()?;
@@ -87,9 +120,9 @@ fn best_below_ceiling(problem: &Problem, target: u64, threads: usize) -> Packing
         Some(Packing { offsets, height })
     };
     let mut packings = race(
-        threads_for(problem, threads),
+        threads_for(problem, goal.threads),
         HEURISTICS.len(),
-        target,
+        goal.lower_bound,
         attempt,
     );
     // The skyline never gives up, and places a pin or its first item.

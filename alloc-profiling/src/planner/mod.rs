@@ -3,28 +3,38 @@
 
 mod chunks;
 mod climb;
+mod contest;
 mod error;
 mod exact;
 mod fit;
+mod heuristic;
 mod input;
 mod order;
+mod outcome;
 mod problem;
 mod race;
 mod random;
 mod skyline;
 mod solve;
 mod split;
+mod watch;
 
 pub use error::PlanError;
+pub use outcome::{Fit, Outcome, Progress};
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
 
 use crate::{Plan, Trace};
 use input::Input;
+use solve::Goal;
+use watch::Watch;
 
 /// Gives each buffer of a trace an offset, and keeps the highest end low.
 ///
-/// It tries several heuristics, improves the best results for a fixed amount of work, and stops
-/// early at the [lower bound](Trace::peak). The plan depends only on the trace, the alignment
-/// and the chunk limit, never on the machine or the number of threads.
+/// It tries several heuristics, searches for a lower plan for a fixed amount of work, and stops
+/// early once it has proved that there is none. Without a [time limit](Self::time_limit), the plan
+/// never depends on the machine or the number of threads.
 ///
 /// ```
 /// use alloc_profiling::{Allocation, Planner, Trace};
@@ -44,6 +54,8 @@ pub struct Planner {
     alignment: u64,
     max_chunk: u64,
     threads: usize,
+    capacity: Option<u64>,
+    time_limit: Option<Duration>,
 }
 
 impl Default for Planner {
@@ -59,6 +71,8 @@ impl Planner {
             alignment: 1,
             max_chunk: u64::MAX,
             threads: 0,
+            capacity: None,
+            time_limit: None,
         }
     }
 
@@ -78,24 +92,103 @@ impl Planner {
         self
     }
 
-    /// Sets the most threads to use, the caller's included. Zero means one for each core.
+    /// Sets the most threads that work at once. Zero means one for each core.
     pub fn threads(mut self, threads: usize) -> Self {
         self.threads = threads;
         self
     }
 
+    /// Stops at the first plan whose height is at most `bytes`, or at a proof that there is none.
+    ///
+    /// A plan is returned either way. [`Outcome::fit`] tells whether it fits.
+    pub fn capacity(mut self, bytes: u64) -> Self {
+        self.capacity = Some(bytes);
+        self
+    }
+
+    /// Searches for up to `limit`, in place of the fixed amount of work.
+    ///
+    /// The plan may then differ from run to run. However short the limit, the planner makes and
+    /// verifies one plan.
+    pub fn time_limit(mut self, limit: Duration) -> Self {
+        self.time_limit = Some(limit);
+        self
+    }
+
     /// Plans every buffer that does not escape, with its own alignment and its pin.
     ///
-    /// A buffer with no bytes or an empty lifetime goes to offset 0, unless it is pinned.
+    /// A buffer with no bytes or an empty lifetime goes to offset 0, unless it is pinned. The plan
+    /// may be above the [capacity](Self::capacity).
     pub fn plan(&self, trace: &Trace) -> Result<Plan, PlanError> {
-        let input = Input::new(trace, self.alignment, self.max_chunk)?;
-        let threads = match self.threads {
-            0 => std::thread::available_parallelism().map_or(1, usize::from),
-            threads => threads,
+        let outcome = match self.time_limit {
+            Some(_) => self.search(trace, |_| ControlFlow::Continue(())),
+            None => self.run(trace, &Watch::default()),
         };
-        let places = chunks::place(&input.items, input.lower_bound, self.max_chunk, threads);
+        outcome.map(Outcome::into_plan)
+    }
+
+    /// Finds the same plan as [`plan`](Self::plan), and tells what was proved about it.
+    ///
+    /// `on_progress` runs on the caller's thread: at the start, about every 50 ms, and with the
+    /// result. If it breaks, the search returns the best plan so far, or finishes its first.
+    ///
+    /// ```
+    /// use std::ops::ControlFlow;
+    /// use alloc_profiling::{Allocation, Fit, Planner, Trace};
+    ///
+    /// let trace = Trace::new(vec![
+    ///     Allocation::new("input", 0..2, 1000),
+    ///     Allocation::new("output", 1..3, 4000),
+    /// ])?;
+    /// let outcome = Planner::new().capacity(4096).search(&trace, |progress| {
+    ///     eprintln!("{:?} after {:?}", progress.height, progress.elapsed);
+    ///     ControlFlow::Continue(())
+    /// })?;
+    /// assert_eq!(outcome.fit(), Some(Fit::Impossible));
+    /// assert_eq!(outcome.lower_bound(), 5000);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn search(
+        &self,
+        trace: &Trace,
+        mut on_progress: impl FnMut(Progress) -> ControlFlow<()>,
+    ) -> Result<Outcome, PlanError> {
+        let (start, watch) = (Instant::now(), Watch::default());
+        let run = || self.run(trace, &watch);
+        let outcome = watch.supervise(start, self.time_limit, &mut on_progress, run)?;
+        // Nothing is left to cancel.
+        let _ = on_progress(Progress {
+            height: Some(outcome.plan.height()),
+            lower_bound: outcome.lower_bound,
+            elapsed: start.elapsed(),
+        });
+        Ok(outcome)
+    }
+
+    fn run(&self, trace: &Trace, watch: &Watch) -> Result<Outcome, PlanError> {
+        let start = watch.is_timed().then(Instant::now);
+        let input = Input::new(trace, self.alignment, self.max_chunk)?;
+        if let Some(start) = start {
+            // Verifying the plan takes about this much longer than checking the trace did.
+            watch.reserve(2 * start.elapsed());
+        }
+        watch.proved(input.lower_bound);
+        let goal = Goal {
+            lower_bound: input.lower_bound,
+            capacity: self.capacity,
+            threads: match self.threads {
+                0 => std::thread::available_parallelism().map_or(1, usize::from),
+                threads => threads,
+            },
+            watch,
+        };
+        let (places, lower_bound) = chunks::place(&input.items, goal, self.max_chunk);
         let mut plan = input.into_plan(places)?;
         plan.limited = self.max_chunk != u64::MAX;
-        Ok(plan)
+        Ok(Outcome {
+            plan,
+            lower_bound,
+            capacity: self.capacity,
+        })
     }
 }

@@ -1,154 +1,104 @@
-//! Decides which heuristics run on which parts, and for how long.
+//! Decides which part is worked on next, and when the search ends.
 
-use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
-use super::climb::Climber;
-use super::fit::{Fitter, Gap};
-use super::order::Order;
-use super::problem::{Item, Packing, Problem};
-use super::race::race;
-use super::skyline;
-use super::split::{Part, split};
+use super::contest::Contest;
+use super::problem::Item;
+use super::split::split;
+use super::watch::Watch;
 
-/// A way to pack a problem in one pass.
+/// The work of a search without a time limit, in units of about a nanosecond on one thread.
+const BUDGET: u64 = 1_500_000_000;
+
+/// What a search is after, and what it may use.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Heuristic {
-    Skyline(Order),
-    Fit(Gap, Order),
+pub(super) struct Goal<'a> {
+    /// No packing is lower than this.
+    pub lower_bound: u64,
+    pub capacity: Option<u64>,
+    pub threads: usize,
+    pub watch: &'a Watch,
 }
 
-/// Those that are cheap and often reach the bound come first.
-pub(super) const HEURISTICS: &[Heuristic] = &[
-    Heuristic::Skyline(Order::Longest),
-    Heuristic::Fit(Gap::Lowest, Order::Largest),
-    Heuristic::Skyline(Order::LargestArea),
-    Heuristic::Skyline(Order::Largest),
-    Heuristic::Skyline(Order::LatestEnd),
-    Heuristic::Skyline(Order::EarliestStart),
-    Heuristic::Fit(Gap::Lowest, Order::LatestEnd),
-    Heuristic::Fit(Gap::Lowest, Order::LatestStart),
-    Heuristic::Fit(Gap::Lowest, Order::LargestArea),
-    Heuristic::Fit(Gap::Lowest, Order::Longest),
-    Heuristic::Fit(Gap::Lowest, Order::EarliestStart),
-    Heuristic::Fit(Gap::Tightest, Order::Largest),
-    Heuristic::Fit(Gap::Tightest, Order::EarliestStart),
-];
+impl Goal<'_> {
+    /// The height that is low enough.
+    pub(super) fn target(&self) -> u64 {
+        self.capacity.unwrap_or(0).max(self.lower_bound)
+    }
 
-/// A pass of first or best fit gives up past this work for each item, which keeps it near linear.
-/// The skyline never gives up, so every part gets a packing.
-const FIT_WORK_PER_ITEM: u64 = 4_000;
-/// Below this many items, a pass takes less time than starting a thread.
-const ITEMS_WORTH_THREADS: usize = 256;
-/// The same, for the work of a climb.
-const WORK_WORTH_THREADS: u64 = 100_000;
-/// How many of a part's best packings are climbed from.
-const CLIMBERS: usize = 4;
-/// The work of each climber, over all parts.
-const CLIMB_WORK: u64 = 80_000_000;
-/// Small parts have few orders worth a try, so their work is bounded by their size as well.
-const CLIMB_WORK_PER_ITEM_SQUARED: u64 = 500;
+    fn is_impossible(&self) -> bool {
+        self.capacity.is_some_and(|bytes| bytes < self.lower_bound)
+    }
+}
 
-impl Heuristic {
-    pub(super) fn pack(self, problem: &Problem, proceed: &dyn Fn() -> bool) -> Option<Packing> {
-        let limit = FIT_WORK_PER_ITEM * problem.items.len() as u64;
-        let fit = |order: &[usize], gap| {
-            Fitter::new(problem).pack(order, gap, |work| work < limit && proceed())
+/// A search for low offsets, which always holds valid ones.
+pub(super) struct Search<'a> {
+    goal: Goal<'a>,
+    /// Is told the height and the lower bound whenever they may have changed.
+    report: &'a dyn Fn(u64, u64),
+    /// Only those of the items that are in no part are filled in.
+    offsets: Vec<u64>,
+    contests: Vec<Contest>,
+    /// The height and index of each contest.
+    highest: BinaryHeap<(u64, usize)>,
+}
+
+impl<'a> Search<'a> {
+    /// Searches for the fixed budget of work.
+    pub(super) fn run(items: &[Item], goal: Goal<'a>, report: &'a dyn Fn(u64, u64)) -> Self {
+        let mut offsets = vec![0; items.len()];
+        let parts = split(items, &mut offsets);
+        let contests: Vec<_> = parts.into_iter().map(Contest::new).collect();
+        let mut search = Self {
+            goal,
+            report,
+            offsets,
+            highest: contests.iter().map(Contest::height).zip(0..).collect(),
+            contests,
         };
-        match self {
-            Self::Skyline(order) => {
-                let packing = skyline::pack(problem, &order.of(problem), proceed)?;
-                if !problem.has_pins() {
-                    return Some(packing);
-                }
-                // First fit fills the room that the skyline skipped beneath pins.
-                fit(&packing.order(problem), Gap::Lowest).or(Some(packing))
+        search.improve(BUDGET);
+        search
+    }
+
+    /// Searches until it is stopped, or has nothing left to find.
+    pub(super) fn go_on(&mut self) {
+        self.improve(u64::MAX);
+    }
+
+    /// Only the highest part counts, so each round goes to that one.
+    fn improve(&mut self, mut budget: u64) {
+        loop {
+            (self.report)(self.height(), self.goal.lower_bound);
+            let settled = self.height() <= self.goal.target() || self.goal.is_impossible();
+            if settled || !self.goal.watch.proceed() {
+                return;
             }
-            Self::Fit(gap, order) => fit(&order.of(problem), gap),
+            let Some(mut highest) = self.highest.peek_mut() else {
+                return;
+            };
+            let contest = &mut self.contests[highest.1];
+            if !contest.advance(self.goal, &mut budget) {
+                return;
+            }
+            highest.0 = contest.height();
+            self.goal.lower_bound = self.goal.lower_bound.max(contest.lower_bound());
         }
     }
-}
 
-/// How many threads a race of the heuristics is worth.
-pub(super) fn threads_for(problem: &Problem, threads: usize) -> usize {
-    if problem.items.len() < ITEMS_WORTH_THREADS {
-        1
-    } else {
-        threads
-    }
-}
-
-/// A part and its best packings so far: at least one, and the best first.
-struct Contest {
-    part: Part,
-    packings: Vec<Packing>,
-}
-
-impl Contest {
-    fn run(part: Part, target: u64, threads: usize) -> Self {
-        let problem = &part.problem;
-        let threads = threads_for(problem, threads);
-        let attempt =
-            |index: usize, proceed: &dyn Fn() -> bool| HEURISTICS[index].pack(problem, proceed);
-        let mut packings = race(
-            threads,
-            HEURISTICS.len(),
-            target.saturating_sub(part.base),
-            attempt,
-        );
-        packings.truncate(CLIMBERS);
-        Self { part, packings }
+    pub(super) fn height(&self) -> u64 {
+        // A stack of items that are in no part is never above the bound.
+        let parts = self.highest.peek().map_or(0, |&(height, _)| height);
+        parts.max(self.goal.lower_bound)
     }
 
-    fn climb(&mut self, target: u64, work: u64, threads: usize) {
-        let target = target.saturating_sub(self.part.base);
-        let threads = if work < WORK_WORTH_THREADS {
-            1
-        } else {
-            threads
-        };
-        let attempt = |index: usize, proceed: &dyn Fn() -> bool| {
-            let climber = Climber::new(target, work, index as u64, proceed);
-            Some(climber.climb(&self.part.problem, &self.packings[index]))
-        };
-        self.packings = race(threads, self.packings.len(), target, attempt);
+    pub(super) fn lower_bound(&self) -> u64 {
+        self.goal.lower_bound
     }
 
-    fn size(&self) -> u64 {
-        self.part.members.len() as u64
-    }
-
-    fn height(&self) -> u64 {
-        self.part.base.saturating_add(self.packings[0].height)
-    }
-}
-
-/// Finds an offset for each item, and stops trying once the height is down to `target`.
-pub(super) fn solve(items: &[Item], mut target: u64, threads: usize) -> Vec<u64> {
-    let mut offsets = vec![0; items.len()];
-    let parts = split(items, &mut offsets).into_iter();
-    let mut contests: Vec<_> = parts
-        .map(|part| Contest::run(part, target, threads))
-        .collect();
-
-    // The highest first: where it stays above the target, the others need go no lower.
-    contests.sort_by_key(|contest| Reverse(contest.height()));
-    let too_high = contests.iter().filter(|contest| contest.height() > target);
-    let sharing: u64 = too_high.map(Contest::size).sum();
-    for mut contest in contests {
-        if contest.height() > target {
-            let size = contest.size();
-            let most = CLIMB_WORK_PER_ITEM_SQUARED.saturating_mul(size * size);
-            contest.climb(target, (CLIMB_WORK * size / sharing).min(most), threads);
-            target = target.max(contest.height());
+    pub(super) fn into_offsets(mut self) -> Vec<u64> {
+        for contest in &self.contests {
+            contest.write(&mut self.offsets);
         }
-        for (&index, &offset) in contest
-            .part
-            .members
-            .iter()
-            .zip(&contest.packings[0].offsets)
-        {
-            offsets[index] = contest.part.base.saturating_add(offset);
-        }
+        self.offsets
     }
-    offsets
 }
