@@ -19,8 +19,8 @@ use super::random::Random;
 /// A step costs time for each item, and a packing takes a step for each.
 const MOST_BLOCKS: usize = 2048;
 const MOST_ITEMS: usize = 4 * MOST_BLOCKS;
-/// The steps of the shortest round, for each item.
-const STEPS_PER_ITEM: u64 = 2;
+/// A round goes on for at least this many steps after it last got further than before.
+const PATIENCE: u64 = 128;
 const FINE: usize = 0;
 const COARSE: usize = 1;
 /// What the rounds search, and how, by turns.
@@ -125,13 +125,19 @@ impl Solver {
             let mut round = going.unwrap_or_else(|| self.start_round(capacity));
             let (search, steps) = (&mut self.searches[round.search], round.steps_left.min(64));
             round.steps_left -= steps;
+            let deepest = search.deepest;
             match (0..steps)
                 .map(|_| search.step())
                 .find(|&step| step != Step::Open)
             {
                 Some(Step::Packed) => return Answer::Found(self.packing(round.search)),
                 Some(_) => self.unrefuted[round.search] = capacity + 1,
-                None => self.round = Some(round).filter(|round| round.steps_left > 0),
+                None => {
+                    if search.deepest > deepest {
+                        round.steps_left = round.steps_left.max(PATIENCE);
+                    }
+                    self.round = Some(round).filter(|round| round.steps_left > 0);
+                }
             }
         }
         Answer::Impossible
@@ -166,7 +172,7 @@ impl Solver {
         Round {
             search: index,
             capacity,
-            steps_left: (STEPS_PER_ITEM * sizes[index] + 64) * length,
+            steps_left: (sizes[index] + PATIENCE) * length / 2,
         }
     }
 

@@ -26,6 +26,9 @@ pub(super) enum Step {
 pub(super) struct Search {
     pub state: State,
     pub chooser: Chooser,
+    /// The most items that have been placed at once since the restart.
+    pub deepest: usize,
+    placed: usize,
     pins: Vec<u64>,
     decisions: Vec<Decision>,
     /// The items whose bounds explain the current failure.
@@ -52,6 +55,8 @@ impl Search {
             state,
             chooser,
             pins,
+            deepest: 0,
+            placed: 0,
             decisions: Vec::new(),
             blame,
             reasons: Vec::new(),
@@ -64,18 +69,19 @@ impl Search {
             self.state.toggle_placed(decision.item);
         }
         self.reasons.clear();
+        (self.placed, self.deepest) = (0, 0);
         self.state.undo(0);
         self.state.capacity = capacity;
         let regard = random.below(256) as u64;
         for (index, (rank, item)) in (0..).zip(self.state.ranks.iter_mut().zip(&self.state.items)) {
             let weight =
                 logarithm((item.end - item.first).into()) + logarithm(item.size) * regard / 256;
-            *rank = (weight + random.below(184) as u64) << 32 | index;
+            *rank = (weight + random.below(96) as u64) << 32 | index;
         }
         let chooser = &mut self.chooser;
         (chooser.tactic, chooser.focus) = (tactic, (0, self.state.load.len()));
         for failures in &mut chooser.failures {
-            *failures = *failures - *failures / 10 + random.below(FAILURE as usize / 16) as u32;
+            *failures = *failures - *failures / 5 + random.below(FAILURE as usize / 16) as u32;
         }
         chooser.work += 20 * self.state.items.len() as u64;
     }
@@ -125,6 +131,8 @@ impl Search {
         }
         self.decide(item, true, self.state.mark());
         self.state.place(item);
+        self.placed += 1;
+        self.deepest = self.deepest.max(self.placed);
         true
     }
 
@@ -152,6 +160,7 @@ impl Search {
             self.state.undo(mark);
             self.chooser.focus = focus;
             if placed {
+                self.placed -= 1;
                 self.state.toggle_placed(item);
                 self.state.look_at(item);
                 if bits::intersects(&self.blame, &self.state.around) && self.lift(item, 0) {
