@@ -63,7 +63,11 @@ fn verify(options: &Options) -> Result<Summary, Failure> {
     let input = &options.plan;
     let plan = aligned_to(&input.plan()?, options.align.unwrap_or(1))
         .map_err(|error| Failure::rejected(input, format_args!("invalid plan: {error}")))?;
-    Summary::new(&plan, options.capacity, input)
+    let peak = plan
+        .trace()
+        .peak(plan.alignment())
+        .map_err(|error| Failure::unusable(input, error))?;
+    Ok(Summary::given(&plan, peak, options.capacity))
 }
 
 /// The same offsets as a plan of at least `alignment`.

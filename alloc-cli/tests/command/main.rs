@@ -4,6 +4,8 @@ mod plan;
 mod replay;
 mod replay_page;
 mod replay_unplanned;
+mod search;
+mod terminal;
 mod verify;
 
 use std::fs::{self, File};
@@ -89,6 +91,7 @@ fn bad_usage_is_told() {
         ("", "Usage"),
         ("plan trace.csv --align 48", "not a power of two"),
         ("plan trace.csv --capacity 64K", "such as 64KiB"),
+        ("plan trace.csv --time-limit soon", "such as 500ms"),
         ("plan trace.csv --threads 0", "--threads"),
         ("plan trace.csv -o plan.txt", ".csv or .json"),
         ("plan trace.csv -o absent/plan.csv", "cannot save the plan"),

@@ -1,0 +1,181 @@
+//! `tensor-alloc plan`.
+
+mod crowd;
+mod watch;
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use alloc_profiling::{Format, Plan, PlanError, Planner};
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use serde::Serialize;
+
+use crate::failure::Failure;
+use crate::input::Input;
+use crate::summary::Summary;
+use crate::{duration, output, size};
+use crowd::Crowd;
+use watch::Watch;
+
+/// Writing a plan takes about as long as reading its trace did, unless the reading had to wait.
+const MOST_WRITING_PER_BUFFER: Duration = Duration::from_micros(2);
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// The trace: CSV or JSON, plain or gzipped; - for standard input
+    trace: Input,
+    /// Save the plan as PLAN.csv or PLAN.json; - for CSV on standard output
+    #[arg(short, long, value_name = "PLAN", value_parser = PathBufValueParser::new().try_map(destination))]
+    output: Option<Destination>,
+    /// Make every offset, and the height, a multiple of this power of two
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = size::parse_alignment)]
+    align: u64,
+    /// Stop at the first plan within this size (4096, 64KiB, 1.5GB); without one, fail and save nothing
+    #[arg(long, value_name = "SIZE", value_parser = size::parse)]
+    capacity: Option<u64>,
+    /// Spread the plan over chunks of at most this size, with no buffer across two
+    #[arg(long, value_name = "SIZE", value_parser = size::parse)]
+    max_chunk: Option<u64>,
+    /// Search for up to this long (500ms, 10s, 2m) in place of a fixed amount of work
+    #[arg(long, value_name = "TIME", value_parser = duration::parse)]
+    time_limit: Option<Duration>,
+    /// Plan on this many threads; without --time-limit the plan is the same on any number [default: all cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+enum Destination {
+    Stdout,
+    File(PathBuf),
+}
+
+fn destination(path: PathBuf) -> Result<Destination, &'static str> {
+    match Format::from_path(&path) {
+        Some(_) => Ok(Destination::File(path)),
+        None if path.as_os_str() == "-" => Ok(Destination::Stdout),
+        None => Err("the name must end in .csv or .json"),
+    }
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    #[serde(flatten)]
+    summary: Summary,
+    #[serde(flatten)]
+    crowd: Option<Crowd<'a>>,
+    interrupted: bool,
+    seconds: f64,
+}
+
+impl fmt::Display for Report<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.summary.fmt(formatter)?;
+        if let Some(crowd) = &self.crowd {
+            return crowd.fmt(formatter);
+        }
+        let ending = if self.interrupted {
+            ", interrupted"
+        } else {
+            ""
+        };
+        writeln!(formatter, "planned in   {:.3} s{ending}", self.seconds)
+    }
+}
+
+/// A buffer above the chunk limit does not fit; any other cause is a fault of the trace.
+pub(crate) fn no_plan(input: &Input, error: PlanError) -> Failure {
+    match error {
+        PlanError::AboveMaxChunk { .. } => Failure::rejected(input, error),
+        _ => Failure::unusable(input, error),
+    }
+}
+
+pub(crate) fn run(options: &Options) -> Result<(), Failure> {
+    let plan_on_stdout = options.output == Some(Destination::Stdout);
+    if plan_on_stdout && options.json {
+        return Err(Failure::unusable(
+            "--json",
+            "`-o -` already takes standard output",
+        ));
+    }
+    let start = Instant::now();
+    let input = &options.trace;
+    let trace = input.trace()?;
+    let reading = start.elapsed();
+    let peak = trace
+        .peak(options.align)
+        .map_err(|error| Failure::unusable(input, error))?;
+    let finish = |summary: Summary, crowd, planning: Duration| {
+        let report = Report {
+            summary,
+            crowd,
+            interrupted: watch::interrupted(),
+            seconds: planning.as_secs_f64(),
+        };
+        if plan_on_stdout {
+            output::note(&report);
+        } else {
+            output::print(&report, options.json)?;
+        }
+        report.summary.check_capacity(input)
+    };
+    if let Some(capacity) = options.capacity.filter(|&capacity| capacity < peak.bytes) {
+        let summary = Summary::ruled_out(&trace, options.align, peak, capacity);
+        return finish(
+            summary,
+            Some(Crowd::new(&trace, peak)),
+            start.elapsed() - reading,
+        );
+    }
+
+    let writing = match options.output {
+        Some(_) => reading.min(MOST_WRITING_PER_BUFFER.mul_f64(trace.allocations().len() as f64)),
+        None => Duration::ZERO,
+    };
+    let mut watch = Watch::start();
+    let outcome = planner(options, start.elapsed() + writing)
+        .search(&trace, move |progress| watch.update(&progress))
+        .map_err(|error| no_plan(input, error))?;
+    let planning = start.elapsed() - reading;
+
+    let summary = Summary::searched(&outcome, peak, options.capacity);
+    if let Some(destination) = &options.output
+        && summary.check_capacity(input).is_ok()
+    {
+        save(outcome.plan(), destination)?;
+    }
+    finish(summary, None, planning)
+}
+
+/// `overhead` is the part of the time limit that goes to reading and writing.
+fn planner(options: &Options, overhead: Duration) -> Planner {
+    let mut planner = Planner::new()
+        .alignment(options.align)
+        .max_chunk(options.max_chunk.unwrap_or(u64::MAX))
+        .threads(options.threads.map_or(0, NonZeroUsize::get));
+    if let Some(capacity) = options.capacity {
+        planner = planner.capacity(capacity);
+    }
+    if let Some(limit) = options.time_limit {
+        planner = planner.time_limit(limit.saturating_sub(overhead));
+    }
+    planner
+}
+
+fn save(plan: &Plan, destination: &Destination) -> Result<(), Failure> {
+    match destination {
+        Destination::Stdout => output::to_stdout(|stdout| plan.write(stdout, Format::Csv)),
+        Destination::File(path) => plan.save(path).map_err(|error| {
+            Failure::unusable(
+                path.display(),
+                format_args!("cannot save the plan: {error}"),
+            )
+        }),
+    }
+}

@@ -1,0 +1,57 @@
+//! Proofs, budgets, the progress line and Ctrl-C.
+
+use std::fmt::Write;
+
+use crate::{Folder, TRACE};
+
+const LOAD: u64 = 1_000_000;
+
+/// Keeps exactly `LOAD` bytes live in buffers of random sizes: too hard to settle in any test.
+pub(crate) fn hard_trace() -> String {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut text = String::from("id,lower,upper,size\n");
+    let (mut free, mut id) = (LOAD, 0);
+    let mut freed_at = [0; 200];
+    for time in 0..150 {
+        free += freed_at[time];
+        while free > 0 {
+            let (size, upper) = (rng.u64(1..LOAD / 12).min(free), time + rng.usize(1..16));
+            // Long ids make a plan that overfills a pipe.
+            writeln!(text, "{id:0>400},{time},{upper},{size}").unwrap();
+            freed_at[upper] += size;
+            free -= size;
+            id += 1;
+        }
+    }
+    text
+}
+
+#[test]
+fn a_capacity_below_the_bound_names_the_time_and_the_buffers() {
+    let folder = Folder::new(TRACE);
+    let text = folder.run("plan - --capacity 299", 1).stdout;
+    let crowd =
+        "at time 1, with 2 live\nlargest      \"b\", 200 bytes\n             \"a\", 100 bytes\n";
+    assert!(text.contains(crowd), "{text}");
+    let report = folder.run("plan - --capacity 299 --json", 1).json();
+    assert_eq!(report["fit"], "impossible");
+    assert!(report["height"].is_null());
+    assert_eq!(report["peak_time"], 1);
+    assert_eq!(report["largest_at_peak"][0]["id"], "b");
+    assert_eq!(report["largest_at_peak"][1]["size"], 100);
+}
+
+#[test]
+fn a_time_limit_ends_with_a_plan_and_no_progress_off_a_terminal() {
+    let folder = Folder::new(&hard_trace());
+    for limit in ["0s", "300ms"] {
+        let outcome = folder.run(
+            &format!("plan - -o plan.csv --json --time-limit {limit}"),
+            0,
+        );
+        assert_eq!(outcome.stderr, "");
+        assert_eq!(outcome.json()["optimal"], false);
+        let verified = folder.run("verify plan.csv --json", 0).json();
+        assert_eq!(verified["height"], outcome.json()["height"]);
+    }
+}
