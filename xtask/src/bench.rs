@@ -2,10 +2,13 @@
 
 use std::path::{self, PathBuf};
 
-use anyhow::{Result, ensure};
-use xshell::cmd;
+use anyhow::{Context, Result, ensure};
+use xshell::{Cmd, cmd};
 
 use crate::project::{BENCHES, Project};
+use crate::python;
+
+const SUPERMALLOC: &str = "omnimalloc==1.0.0";
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -28,6 +31,8 @@ enum Suite {
     Criterion,
     /// The page allocator beside talc and rlsf, in a fixed region
     Page,
+    /// The planner beside SuperMalloc, on CSV traces with a capacity; needs --traces
+    Planner,
     /// Fields fused in place beside fields copied together, and a million steps
     Scoped,
     /// Vulkan buffers and pooled ranges beside vk-mem, gpu-allocator and offset-allocator
@@ -36,11 +41,15 @@ enum Suite {
 
 pub(crate) fn run(project: &Project, options: &Options) -> Result<()> {
     ensure!(
-        project.has_cpp_compiler(),
+        matches!(options.suite, Suite::Planner) || project.has_cpp_compiler(),
         "the peers need a C++ compiler (Debian: `apt-get install g++`)"
     );
     ensure!(
-        options.traces.is_none() || matches!(options.suite, Suite::Traces | Suite::Criterion),
+        options.traces.is_none()
+            || matches!(
+                options.suite,
+                Suite::Traces | Suite::Criterion | Suite::Planner
+            ),
         "this suite takes no traces"
     );
     let shell = &project.shell;
@@ -48,6 +57,7 @@ pub(crate) fn run(project: &Project, options: &Options) -> Result<()> {
         Suite::Traces => cmd!(shell, "cargo run --release {BENCHES...} --"),
         Suite::Criterion => cmd!(shell, "cargo bench {BENCHES...} --bench passes --"),
         Suite::Page => cmd!(shell, "cargo run --release {BENCHES...} --bin page --"),
+        Suite::Planner => planner(project, options)?,
         Suite::Scoped => cmd!(shell, "cargo run --release {BENCHES...} --bin scoped --"),
         Suite::Vulkan => cmd!(
             shell,
@@ -62,4 +72,18 @@ pub(crate) fn run(project: &Project, options: &Options) -> Result<()> {
         command = command.env("TENSOR_ALLOC_TRACES", path::absolute(folder)?);
     }
     Ok(command.args(&options.arguments).run()?)
+}
+
+/// Builds the command, installs its peer, and gives the script that compares them.
+fn planner<'a>(project: &'a Project, options: &Options) -> Result<Cmd<'a>> {
+    ensure!(options.traces.is_some(), "this suite needs --traces DIR");
+    let shell = &project.shell;
+    let python = python::interpreter_with(project, "planner-venv", &[SUPERMALLOC])
+        .with_context(|| format!("SuperMalloc needs {}", python::NEEDS))?;
+    cmd!(shell, "cargo build --release --package alloc-cli").run()?;
+    let ours = project.target_folder("release").join("tensor-alloc");
+    Ok(cmd!(
+        shell,
+        "{python} benches/planner/compare.py --command {ours}"
+    ))
 }

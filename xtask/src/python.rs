@@ -1,4 +1,4 @@
-//! Lints and type-checks the Python sources, with tools kept under `target/`.
+//! Python environments under `target/`, and the lints and type checks of the Python sources.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,12 +11,12 @@ use crate::project::{Project, succeeds};
 /// Pinned, so that a new release cannot fail unchanged code.
 const TOOLS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
 
+pub(crate) const NEEDS: &str =
+    "Python 3.10 or later with venv (Debian: `apt-get install python3-venv`), and pip's index";
+
 pub(crate) fn check(project: &mut Project) -> Result<()> {
-    let Some(python) = interpreter_with_tools(project) else {
-        project.leave_out(
-            "ruff and mypy",
-            "Python 3.10 or later with venv (Debian: `apt-get install python3-venv`), and pip's index",
-        );
+    let Some(python) = interpreter_with(project, "venv", &TOOLS) else {
+        project.leave_out("ruff and mypy", NEEDS);
         return Ok(());
     };
     let shell = &project.shell;
@@ -42,9 +42,14 @@ pub(crate) fn check(project: &mut Project) -> Result<()> {
     Ok(())
 }
 
-fn interpreter_with_tools(project: &Project) -> Option<PathBuf> {
+/// The interpreter of the environment `name`, with `packages` installed in it.
+pub(crate) fn interpreter_with(
+    project: &Project,
+    name: &str,
+    packages: &[&str],
+) -> Option<PathBuf> {
     let shell = &project.shell;
-    let venv = project.target_folder("venv");
+    let venv = project.target_folder(name);
     let folder = if cfg!(windows) { "Scripts" } else { "bin" };
     let python = venv.join(folder).join("python");
     let create = |system| succeeds(cmd!(shell, "{system} -m venv --clear {venv}"));
@@ -52,7 +57,7 @@ fn interpreter_with_tools(project: &Project) -> Option<PathBuf> {
         || ["python3", "python"].into_iter().any(create);
     let install = cmd!(
         shell,
-        "{python} -m pip install --quiet --disable-pip-version-check {TOOLS...}"
+        "{python} -m pip install --quiet --disable-pip-version-check {packages...}"
     );
     (has_pip && install.run().is_ok()).then_some(python)
 }
