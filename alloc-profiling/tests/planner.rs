@@ -139,12 +139,19 @@ proptest! {
 fn a_plan_above_the_bound_is_the_same_on_any_number_of_threads() {
     let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
     let mut below = |bound| random.next_u64() % bound;
-    let trace = trace((0..70).map(|tick| (tick..tick + 2 + below(40), 1 + below(1000))));
+    // Padding puts the bound out of reach.
+    let buffer = |tick: u64| {
+        let lifetime = tick..tick + 2 + below(20);
+        let mut buffer = Allocation::new(tick.to_string(), lifetime, 1 + below(1000));
+        buffer.alignment = 1 << below(9);
+        buffer
+    };
+    let trace = Trace::new((0..30).map(buffer).collect()).unwrap();
     let plan = Planner::new().threads(1).plan(&trace).unwrap();
     check(&trace, 1, &plan);
     assert!(
         plan.height() > trace.peak(1).unwrap().bytes,
-        "the climbers must use up their work"
+        "the search must go past the heuristics"
     );
     for threads in [2, 16] {
         assert_eq!(Planner::new().threads(threads).plan(&trace).unwrap(), plan);

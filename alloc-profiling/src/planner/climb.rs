@@ -2,56 +2,24 @@
 
 use std::ops::Range;
 
+use super::descent::Descent;
 use super::fit::{Fitter, Gap};
 use super::order::Order;
 use super::problem::{Item, Packing, Problem};
 use super::random::Random;
+use super::window::Window;
 
 /// A window is given up after this many orders in a row that gain nothing.
 const PATIENCE: u32 = 16;
 /// The work of putting one item into a window, in the units of [`Fitter::work`].
 const WINDOW_WORK_PER_ITEM: u64 = 64;
-
-/// The items that are live in some sections. Those that reach outside are pinned where they lie.
-struct Window {
-    problem: Problem,
-    members: Vec<usize>,
-    packing: Packing,
-}
-
-impl Window {
-    fn new(whole: &Problem, offsets: &[u64], sections: Range<u32>) -> Self {
-        let (mut items, mut members) = (Vec::new(), Vec::new());
-        for (index, item) in whole.items.iter().enumerate() {
-            let (first, end) = (item.first.max(sections.start), item.end.min(sections.end));
-            if first < end {
-                let inside = (first, end) == (item.first, item.end);
-                let pinned = if inside {
-                    item.pinned
-                } else {
-                    Some(offsets[index])
-                };
-                items.push(Item {
-                    first,
-                    end,
-                    pinned,
-                    ..*item
-                });
-                members.push(index);
-            }
-        }
-        let problem = Problem::new(items);
-        let packing = Packing::new(
-            &problem,
-            members.iter().map(|&index| offsets[index]).collect(),
-        );
-        Self {
-            problem,
-            members,
-            packing,
-        }
-    }
-}
+/// The nanoseconds that such a unit takes, roughly.
+const COST: u64 = 3;
+/// One in this many windows goes to the exact solver, if it has at most so many items.
+const EXACT_EVERY: usize = 2;
+const MOST_EXACT_ITEMS: usize = 400;
+/// The solver's work on a window, for each item.
+const EXACT_WORK_PER_ITEM: u64 = 10_000;
 
 /// How far the movable items reach above a target. Lower is better.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -91,10 +59,11 @@ pub(super) struct Climber<'a> {
 }
 
 impl<'a> Climber<'a> {
+    /// `work` is in units of about a nanosecond.
     pub(super) fn new(target: u64, work: u64, seed: u64, proceed: &'a dyn Fn() -> bool) -> Self {
         Self {
             target,
-            work_left: work,
+            work_left: work / COST,
             random: Random::new(seed),
             proceed,
         }
@@ -112,14 +81,18 @@ impl<'a> Climber<'a> {
             };
             let height = top(highest);
             let sections = self.around(&problem.items[highest], problem.sections, failures);
-            let mut window = Window::new(problem, &offsets, sections);
+            let mut window = Window::new(problem, &offsets, 0..offsets.len(), sections);
             self.spend(
-                problem.items.len() as u64 + WINDOW_WORK_PER_ITEM * window.members.len() as u64,
+                problem.items.len() as u64
+                    + WINDOW_WORK_PER_ITEM * window.problem.items.len() as u64,
             );
-            self.improve(&mut window);
-            for (&index, &offset) in window.members.iter().zip(&window.packing.offsets) {
-                offsets[index] = offset;
+            if window.problem.items.len() <= MOST_EXACT_ITEMS && self.random.below(EXACT_EVERY) == 0
+            {
+                self.solve(&mut window);
+            } else {
+                self.improve(&mut window);
             }
+            window.write(&mut offsets);
             failures = if window.packing.height < height {
                 0
             } else {
@@ -139,6 +112,23 @@ impl<'a> Climber<'a> {
         let reach = 2 << self.random.below(scales as usize);
         let [before, after] = [(); 2].map(|()| self.random.below(reach) as u32);
         item.first.saturating_sub(before)..item.end.saturating_add(after).min(sections)
+    }
+
+    /// Lowers the window with the exact solver. What that proves holds only under the window's pins.
+    fn solve(&mut self, window: &mut Window) {
+        let (items, height) = (&window.problem.items, window.packing.height);
+        let pins = items.iter().filter_map(|item| Some(item.top(item.pinned?)));
+        let target = pins.fold(self.target, u64::max);
+        let seed = self.random.below(1 << 30) as u64;
+        if target < height
+            && let Some(mut descent) = Descent::new(&window.problem, seed)
+        {
+            let work = (EXACT_WORK_PER_ITEM * items.len() as u64).min(self.work_left * COST);
+            if let Some(packing) = descent.lower(height, target, work, self.proceed) {
+                window.packing = packing;
+            }
+            self.spend(descent.work() / COST);
+        }
     }
 
     /// Climbs from one order of the window, and keeps the last packing that is no worse.

@@ -4,6 +4,7 @@
 mod chunks;
 mod climb;
 mod contest;
+mod descent;
 mod error;
 mod exact;
 mod fit;
@@ -15,9 +16,11 @@ mod problem;
 mod race;
 mod random;
 mod skyline;
+mod slabs;
 mod solve;
 mod split;
 mod watch;
+mod window;
 
 pub use error::PlanError;
 pub use outcome::{Fit, Outcome, Progress};

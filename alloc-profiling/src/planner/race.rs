@@ -16,32 +16,19 @@ pub(super) fn race(
     target: u64,
     attempt: impl Fn(usize, &dyn Fn() -> bool) -> Option<Packing> + Sync,
 ) -> Vec<Packing> {
-    let (next, winner) = (AtomicUsize::new(0), AtomicUsize::new(count));
+    let winner = AtomicUsize::new(count);
     let (finished, results) = crossbeam_channel::unbounded();
-    let run = || {
-        loop {
-            let index = next.fetch_add(1, Relaxed);
-            let matters = || index < winner.load(Relaxed);
-            if !matters() {
-                break;
+    for_each(threads, count, |index| {
+        let matters = || index < winner.load(Relaxed);
+        if matters()
+            && let Some(packing) = attempt(index, &matters)
+        {
+            if packing.height <= target {
+                winner.fetch_min(index, Relaxed);
             }
-            if let Some(packing) = attempt(index, &matters) {
-                if packing.height <= target {
-                    winner.fetch_min(index, Relaxed);
-                }
-                // Cannot fail: the receiver outlives the threads.
-                let _ = finished.send((index, packing));
-            }
+            // Cannot fail: the receiver outlives the threads.
+            let _ = finished.send((index, packing));
         }
-    };
-    thread::scope(|scope| {
-        for _ in 1..threads.min(count) {
-            // The threads that do run, the caller's at least, take over the attempts.
-            if thread::Builder::new().spawn_scoped(scope, run).is_err() {
-                break;
-            }
-        }
-        run();
     });
     let mut results: Vec<_> = results.try_iter().collect();
     results.sort_by_key(|(index, packing)| (packing.height.max(target), *index));
@@ -49,4 +36,22 @@ pub(super) fn race(
         results.truncate(1);
     }
     results.into_iter().map(|(_, packing)| packing).collect()
+}
+
+/// Runs the jobs `0..count`, and starts them in that order.
+pub(super) fn for_each(threads: usize, count: usize, job: impl Fn(usize) + Sync) {
+    let next = AtomicUsize::new(0);
+    let run = || {
+        let indices = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+        indices.take_while(|&index| index < count).for_each(&job);
+    };
+    thread::scope(|scope| {
+        for _ in 1..threads.min(count) {
+            // The threads that do run, the caller's at least, take over the jobs.
+            if thread::Builder::new().spawn_scoped(scope, run).is_err() {
+                break;
+            }
+        }
+        run();
+    });
 }

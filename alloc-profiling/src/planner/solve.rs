@@ -8,7 +8,9 @@ use super::split::split;
 use super::watch::Watch;
 
 /// The work of a search without a time limit, in units of about a nanosecond on one thread.
-const BUDGET: u64 = 1_500_000_000;
+const BUDGET: u64 = 1_800_000_000;
+/// More work for each item, so that a huge problem gets a few rounds.
+const BUDGET_PER_ITEM: u64 = 6_000;
 
 /// What a search is after, and what it may use.
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +58,7 @@ impl<'a> Search<'a> {
             highest: contests.iter().map(Contest::height).zip(0..).collect(),
             contests,
         };
-        search.improve(BUDGET);
+        search.improve(BUDGET.max(BUDGET_PER_ITEM * items.len() as u64));
         search
     }
 
@@ -67,6 +69,7 @@ impl<'a> Search<'a> {
 
     /// Only the highest part counts, so each round goes to that one.
     fn improve(&mut self, mut budget: u64) {
+        let mut last = None;
         loop {
             (self.report)(self.height(), self.goal.lower_bound);
             let settled = self.height() <= self.goal.target() || self.goal.is_impossible();
@@ -76,6 +79,9 @@ impl<'a> Search<'a> {
             let Some(mut highest) = self.highest.peek_mut() else {
                 return;
             };
+            if let Some(other) = last.replace(highest.1).filter(|&last| last != highest.1) {
+                self.contests[other].rest();
+            }
             let contest = &mut self.contests[highest.1];
             if !contest.advance(self.goal, &mut budget) {
                 return;
