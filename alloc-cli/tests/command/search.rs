@@ -4,6 +4,8 @@ use std::fmt::Write;
 
 use crate::{Folder, TRACE};
 
+/// Two bytes are live, but their alignment keeps them 4 apart.
+const SPACED: &str = "id,lower,upper,size,alignment\na,0,2,1,4\nb,1,3,1,4\n";
 const LOAD: u64 = 1_000_000;
 
 /// Keeps exactly `LOAD` bytes live in buffers of random sizes: too hard to settle in any test.
@@ -24,6 +26,45 @@ pub(crate) fn hard_trace() -> String {
         }
     }
     text
+}
+
+#[test]
+fn an_optimum_above_the_bound_is_proved() {
+    let folder = Folder::new(SPACED);
+    for options in ["", "--time-limit 1h"] {
+        let outcome = folder.run(&format!("plan - --json {options}"), 0);
+        let report = outcome.json();
+        assert_eq!(report["lower_bound"], 2);
+        assert_eq!(report["proved_bound"], 5);
+        assert_eq!(report["height"], 5);
+        assert_eq!(report["optimal"], true);
+        assert_eq!(report["interrupted"], false);
+        assert!(report["fit"].is_null());
+    }
+}
+
+#[test]
+fn a_capacity_has_three_answers() {
+    let hard = format!("{LOAD} --time-limit 0s");
+    for (trace, capacity, status, fit, words) in [
+        (SPACED, "5", 0, "fits", ", fits"),
+        (SPACED, "4", 1, "impossible", ", proved impossible"),
+        (
+            &hard_trace(),
+            &hard,
+            1,
+            "not_found",
+            ", not found in the budget",
+        ),
+    ] {
+        let folder = Folder::new(trace);
+        let command = format!("plan - -o plan.csv --capacity {capacity}");
+        assert!(folder.run(&command, status).stdout.contains(words));
+        let report = folder.run(&format!("{command} --json"), status).json();
+        assert_eq!(report["fit"], fit);
+        assert_eq!(report["fits"], status == 0);
+        assert_eq!(folder.0.path().join("plan.csv").exists(), status == 0);
+    }
 }
 
 #[test]
