@@ -1,12 +1,14 @@
-//! Hill climbing on the order of first fit, in windows of time around the highest item.
+//! Hill climbing that repacks windows of time around the highest item.
 
 use std::ops::Range;
 
 use super::descent::Descent;
 use super::fit::{Fitter, Gap};
+use super::heuristic::FIT_WORK_PER_ITEM;
 use super::order::Order;
 use super::problem::{Item, Packing, Problem};
 use super::random::Random;
+use super::skyline;
 use super::window::Window;
 
 /// A window is given up after this many orders in a row that gain nothing.
@@ -15,9 +17,15 @@ const PATIENCE: u32 = 16;
 const WINDOW_WORK_PER_ITEM: u64 = 64;
 /// The nanoseconds that such a unit takes, roughly.
 const COST: u64 = 3;
-/// One in this many windows goes to the exact solver, if it has at most so many items.
+/// Of one in this many large windows, only the highest items are repacked.
+const ROOF_EVERY: usize = 3;
+/// One in this many windows goes to the exact solver, if it has at most so many to move.
 const EXACT_EVERY: usize = 2;
 const MOST_EXACT_ITEMS: usize = 400;
+/// One in this many of the others goes to the skyline, at this work for each item and pass.
+const SKYLINE_EVERY: usize = 4;
+const SKYLINE_WORK_PER_ITEM: u64 = 150;
+const SKYLINE_PASSES: u32 = 4;
 /// The solver's work on a window, for each item.
 const EXACT_WORK_PER_ITEM: u64 = 10_000;
 
@@ -86,11 +94,14 @@ impl<'a> Climber<'a> {
                 problem.items.len() as u64
                     + WINDOW_WORK_PER_ITEM * window.problem.items.len() as u64,
             );
-            if window.problem.items.len() <= MOST_EXACT_ITEMS && self.random.below(EXACT_EVERY) == 0
-            {
-                self.solve(&mut window);
+            if window.problem.items.len() > MOST_EXACT_ITEMS && self.random.below(ROOF_EVERY) == 0 {
+                let count = MOST_EXACT_ITEMS >> self.random.below(4);
+                let mut roof = Window::roof(&window.problem, &window.packing.offsets, count);
+                self.repack(&mut roof);
+                roof.write(&mut window.packing.offsets);
+                window.packing = Packing::new(&window.problem, window.packing.offsets);
             } else {
-                self.improve(&mut window);
+                self.repack(&mut window);
             }
             window.write(&mut offsets);
             failures = if window.packing.height < height {
@@ -114,6 +125,18 @@ impl<'a> Climber<'a> {
         item.first.saturating_sub(before)..item.end.saturating_add(after).min(sections)
     }
 
+    fn repack(&mut self, window: &mut Window) {
+        if window.problem.movable().count() <= MOST_EXACT_ITEMS
+            && self.random.below(EXACT_EVERY) == 0
+        {
+            self.solve(window);
+        } else if self.random.below(SKYLINE_EVERY) == 0 {
+            self.restack(&window.problem, &mut window.packing);
+        } else {
+            self.improve(window);
+        }
+    }
+
     /// Lowers the window with the exact solver. What that proves holds only under the window's pins.
     fn solve(&mut self, window: &mut Window) {
         let (items, height) = (&window.problem.items, window.packing.height);
@@ -129,6 +152,37 @@ impl<'a> Climber<'a> {
             }
             self.spend(descent.work() / COST);
         }
+    }
+
+    /// Packs afresh, by the skyline in blurred orders, and keeps what is no worse.
+    fn restack(&mut self, problem: &Problem, packing: &mut Packing) {
+        let mut best = Excess::of(problem, packing, self.target);
+        let mut fitter = Fitter::new(problem);
+        for _ in 0..SKYLINE_PASSES {
+            if best.highest == 0 || fitter.work() >= self.work_left {
+                break;
+            }
+            let mut order = Order::ALL[self.random.below(Order::ALL.len())].of(problem);
+            let blur = 1 + (order.len() >> self.random.below(10));
+            let mut place = 0;
+            order.sort_by_cached_key(|_| {
+                place += 1;
+                place + self.random.below(blur)
+            });
+            let limit = fitter.work() + FIT_WORK_PER_ITEM * order.len() as u64;
+            let proceed = |work| work < limit && (self.proceed)();
+            let Some(trial) = skyline::pack(problem, &order, || proceed(0))
+                .and_then(|stacked| fitter.pack(&stacked.order(problem), Gap::Lowest, proceed))
+            else {
+                break;
+            };
+            self.spend(SKYLINE_WORK_PER_ITEM * order.len() as u64);
+            let score = Excess::of(problem, &trial, self.target);
+            if score <= best {
+                (best, *packing) = (score, trial);
+            }
+        }
+        self.spend(fitter.work());
     }
 
     /// Climbs from one order of the window, and keeps the last packing that is no worse.

@@ -132,8 +132,9 @@ impl Contest {
             let proceed = || matters() && goal.watch.proceed();
             let method = self.method(lane, goal);
             let Some(solver) = self.solvers.get(lane).filter(|_| method != Method::Climb) else {
+                // Ever fewer of the packings are worth a climb.
                 let starts = if self.solvers.is_empty() {
-                    self.packings.len()
+                    (LANES >> (self.round / 3).min(2)).min(self.packings.len())
                 } else {
                     1
                 };
@@ -154,7 +155,7 @@ impl Contest {
         };
         let packings = race(threads, lanes, target, attempt);
         if self.solvers.is_empty() {
-            // Each lane has climbed from one of them, and is no higher.
+            // The first lane has climbed from the best of them, and is no higher.
             self.packings.clear();
         }
         self.keep(packings);

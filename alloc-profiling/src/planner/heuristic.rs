@@ -31,7 +31,7 @@ pub(super) const HEURISTICS: &[Heuristic] = &[
 
 /// A pass of first or best fit gives up past this work for each item, which keeps it near linear.
 /// The skyline never gives up, so every part gets a packing.
-const FIT_WORK_PER_ITEM: u64 = 4_000;
+pub(super) const FIT_WORK_PER_ITEM: u64 = 4_000;
 /// Below this many items, a pass takes less time than starting a thread.
 const ITEMS_WORTH_THREADS: usize = 256;
 

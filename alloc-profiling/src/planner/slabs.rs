@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use super::climb::Climber;
 use super::heuristic::{HEURISTICS, Heuristic};
 use super::problem::{Item, Packing, Problem};
-use super::race::for_each;
+use super::race::{for_each, race};
 use super::random::Random;
 use super::solve::Goal;
 use super::window::Window;
@@ -20,6 +20,7 @@ const COPIES_PER_ITEM: usize = 2;
 const SAMPLE_ITEMS: usize = 20_000;
 /// How many heuristics run on the whole.
 const FINALISTS: usize = 3;
+const ROOF_LANES: usize = 2;
 
 /// The heuristics that do best around the highest item of `packing`.
 pub(super) fn promising(problem: &Problem, packing: &Packing, goal: Goal) -> Vec<Heuristic> {
@@ -59,10 +60,42 @@ pub(super) fn promising(problem: &Problem, packing: &Packing, goal: Goal) -> Vec
         .collect()
 }
 
+/// Returns a packing that is no higher than `start`, which is above `target`.
+pub(super) fn climb(
+    problem: &Problem,
+    start: &Packing,
+    target: u64,
+    work: u64,
+    seed: u64,
+    goal: Goal,
+) -> Packing {
+    // No slab moves the items that are live for long, so those among the highest get a turn first.
+    let count = SLAB_ITEMS >> (seed % 4);
+    let mut roof = Window::roof(problem, &start.offsets, count);
+    let attempt = |lane: usize, matters: &dyn Fn() -> bool| {
+        let proceed = || matters() && goal.watch.proceed();
+        let climber = Climber::new(
+            target,
+            work / 2 / ROOF_LANES as u64,
+            !(seed << 32 | lane as u64),
+            &proceed,
+        );
+        Some(climber.climb(&roof.problem, &roof.packing))
+    };
+    roof.packing = race(goal.threads, ROOF_LANES, target, attempt).swap_remove(0);
+    let mut offsets = start.offsets.clone();
+    roof.write(&mut offsets);
+    let packing = Packing::new(problem, offsets);
+    if packing.height <= target {
+        return packing;
+    }
+    climb_in_slabs(problem, &packing, target, work / 2, seed, goal)
+}
+
 /// Shares `work` among the slabs that are nearly the highest, and climbs in each.
 ///
 /// What crosses a cut is pinned on both sides, so the slabs don't affect each other.
-pub(super) fn climb(
+fn climb_in_slabs(
     problem: &Problem,
     start: &Packing,
     target: u64,
