@@ -57,13 +57,20 @@ impl fmt::Display for Bytes {
         match self.0 {
             1 => formatter.write_str("1 byte"),
             bytes @ ..1024 => write!(formatter, "{bytes} bytes"),
-            bytes => {
-                let power = bytes.ilog(1024);
-                let scaled = bytes as f64 / 1024u64.pow(power) as f64;
-                let unit = BINARY_UNITS[power as usize];
-                write!(formatter, "{scaled:.2} {unit} ({bytes} bytes)")
-            }
+            bytes => write!(formatter, "{} ({bytes} bytes)", Rounded(bytes)),
         }
+    }
+}
+
+/// Shows as `1.50 KiB`.
+pub(crate) struct Rounded(pub(crate) u64);
+
+impl fmt::Display for Rounded {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let power = self.0.checked_ilog(1024).unwrap_or(0);
+        let scaled = self.0 as f64 / 1024u64.pow(power) as f64;
+        let (unit, digits) = (BINARY_UNITS[power as usize], if power == 0 { 0 } else { 2 });
+        write!(formatter, "{scaled:.digits$} {unit}")
     }
 }
 
