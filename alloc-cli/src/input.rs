@@ -4,9 +4,72 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::{fmt, io};
 
-use alloc_profiling::{Plan, ReadError, ReadErrorKind, Trace};
+use alloc_core::Device;
+use alloc_profiling::{Loaded, Plan, ReadError, ReadErrorKind, Reader, Trace};
 
 use crate::failure::Failure;
+use crate::{device, output};
+
+/// What PyTorch's CPU allocator gives each tensor.
+const PROFILE_ALIGNMENT: u64 = 64;
+
+// The arguments of every command that reads a trace.
+#[derive(clap::Args)]
+pub(crate) struct TraceArgs {
+    /// The trace: CSV, JSON or a PyTorch profiler export, plain or gzipped; - for standard input
+    #[arg(value_name = "TRACE")]
+    pub(crate) input: Input,
+    /// Take this device from a profiler export (cpu, cuda:1) [default: the one with the highest peak]
+    #[arg(long, value_name = "D", value_parser = device::parse)]
+    device: Option<Device>,
+}
+
+pub(crate) struct LoadedTrace {
+    pub(crate) trace: Trace,
+    /// For a command that was given no `--align`.
+    pub(crate) default_alignment: u64,
+    /// Only a profiler export has one.
+    pub(crate) device: Option<Device>,
+}
+
+impl TraceArgs {
+    /// Tells the warnings and the chosen device on standard error.
+    pub(crate) fn load(&self) -> Result<LoadedTrace, Failure> {
+        let reader = match self.device {
+            Some(device) => Reader::new().device(device),
+            None => Reader::new(),
+        };
+        let loaded = self.input.warn(match &self.input {
+            Input::Stdin => reader.read(io::stdin().lock()),
+            Input::File(path) => reader.load(path),
+        })?;
+        if let Some(device) = loaded.device() {
+            self.tell_device(device, loaded.other_devices());
+        }
+        Ok(LoadedTrace {
+            default_alignment: if loaded.is_profile() {
+                PROFILE_ALIGNMENT
+            } else {
+                1
+            },
+            device: loaded.device(),
+            trace: loaded.into_inner(),
+        })
+    }
+
+    fn tell_device(&self, device: Device, others: &[Device]) {
+        let others: Vec<_> = others.iter().map(Device::to_string).collect();
+        let choice = match self.device {
+            None if !others.is_empty() => format!(
+                ", which has the highest peak; --device picks another: {}",
+                others.join(", ")
+            ),
+            _ => String::new(),
+        };
+        let input = &self.input;
+        output::note(format_args!("note: {input}: device {device}{choice}\n"));
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Input {
@@ -15,20 +78,20 @@ pub(crate) enum Input {
 }
 
 impl Input {
-    pub(crate) fn trace(&self) -> Result<Trace, Failure> {
-        match self {
-            Self::Stdin => Trace::read(io::stdin().lock()),
-            Self::File(path) => Trace::load(path),
-        }
-        .map_err(|error| self.failure(&error))
+    pub(crate) fn plan(&self) -> Result<Plan, Failure> {
+        let loaded = match self {
+            Self::Stdin => Reader::new().read_plan(io::stdin().lock()),
+            Self::File(path) => Reader::new().load_plan(path),
+        };
+        self.warn(loaded).map(Loaded::into_inner)
     }
 
-    pub(crate) fn plan(&self) -> Result<Plan, Failure> {
-        match self {
-            Self::Stdin => Plan::read(io::stdin().lock()),
-            Self::File(path) => Plan::load(path),
+    fn warn<T>(&self, loaded: Result<Loaded<T>, ReadError>) -> Result<Loaded<T>, Failure> {
+        let loaded = loaded.map_err(|error| self.failure(&error))?;
+        for warning in loaded.warnings() {
+            output::note(format_args!("warning: {self}: {warning}\n"));
         }
-        .map_err(|error| self.failure(&error))
+        Ok(loaded)
     }
 
     fn failure(&self, error: &ReadError) -> Failure {

@@ -1,5 +1,6 @@
 //! The `tensor-alloc` command.
 
+mod device;
 mod duration;
 mod failure;
 mod input;

@@ -35,7 +35,7 @@ mod schedule;
 mod sync;
 mod trace;
 
-pub use format::{Format, ReadError, ReadErrorKind};
+pub use format::{Format, Loaded, ReadError, ReadErrorKind, ReadWarning, Reader};
 pub use mismatch::{Mismatch, MismatchKind};
 pub use overwrites::Overwrites;
 pub use plan::{InvalidPlan, Placement, Plan};

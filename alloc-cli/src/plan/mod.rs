@@ -13,7 +13,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde::Serialize;
 
 use crate::failure::Failure;
-use crate::input::Input;
+use crate::input::{Input, LoadedTrace, TraceArgs};
 use crate::summary::Summary;
 use crate::{duration, output, size};
 use crowd::Crowd;
@@ -24,14 +24,14 @@ const MOST_WRITING_PER_BUFFER: Duration = Duration::from_micros(2);
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// The trace: CSV or JSON, plain or gzipped; - for standard input
-    trace: Input,
+    #[command(flatten)]
+    trace: TraceArgs,
     /// Save the plan as PLAN.csv or PLAN.json; - for CSV on standard output
     #[arg(short, long, value_name = "PLAN", value_parser = PathBufValueParser::new().try_map(destination))]
     output: Option<Destination>,
-    /// Make every offset, and the height, a multiple of this power of two
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = size::parse_alignment)]
-    align: u64,
+    /// Make every offset, and the height, a multiple of this power of two [default: 64 for a profiler export, else 1]
+    #[arg(long, value_name = "N", value_parser = size::parse_alignment)]
+    align: Option<u64>,
     /// Stop at the first plan within this size (4096, 64KiB, 1.5GB); without one, fail and save nothing
     #[arg(long, value_name = "SIZE", value_parser = size::parse)]
     capacity: Option<u64>,
@@ -69,6 +69,9 @@ struct Report<'a> {
     summary: Summary,
     #[serde(flatten)]
     crowd: Option<Crowd<'a>>,
+    /// Only for a profiler export.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    device: Option<String>,
     interrupted: bool,
     seconds: f64,
 }
@@ -105,16 +108,22 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
         ));
     }
     let start = Instant::now();
-    let input = &options.trace;
-    let trace = input.trace()?;
+    let input = &options.trace.input;
+    let LoadedTrace {
+        trace,
+        default_alignment,
+        device,
+    } = options.trace.load()?;
+    let alignment = options.align.unwrap_or(default_alignment);
     let reading = start.elapsed();
     let peak = trace
-        .peak(options.align)
+        .peak(alignment)
         .map_err(|error| Failure::unusable(input, error))?;
     let finish = |summary: Summary, crowd, planning: Duration| {
         let report = Report {
             summary,
             crowd,
+            device: device.map(|device| device.to_string()),
             interrupted: watch::interrupted(),
             seconds: planning.as_secs_f64(),
         };
@@ -126,7 +135,7 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
         report.summary.check_capacity(input)
     };
     if let Some(capacity) = options.capacity.filter(|&capacity| capacity < peak.bytes) {
-        let summary = Summary::ruled_out(&trace, options.align, peak, capacity);
+        let summary = Summary::ruled_out(&trace, alignment, peak, capacity);
         return finish(
             summary,
             Some(Crowd::new(&trace, peak)),
@@ -139,7 +148,7 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
         None => Duration::ZERO,
     };
     let mut watch = Watch::start();
-    let outcome = planner(options, start.elapsed() + writing)
+    let outcome = planner(options, alignment, start.elapsed() + writing)
         .search(&trace, move |progress| watch.update(&progress))
         .map_err(|error| no_plan(input, error))?;
     let planning = start.elapsed() - reading;
@@ -154,9 +163,9 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
 }
 
 /// `overhead` is the part of the time limit that goes to reading and writing.
-fn planner(options: &Options, overhead: Duration) -> Planner {
+fn planner(options: &Options, alignment: u64, overhead: Duration) -> Planner {
     let mut planner = Planner::new()
-        .alignment(options.align)
+        .alignment(alignment)
         .max_chunk(options.max_chunk.unwrap_or(u64::MAX))
         .threads(options.threads.map_or(0, NonZeroUsize::get));
     if let Some(capacity) = options.capacity {

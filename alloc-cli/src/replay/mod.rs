@@ -15,7 +15,7 @@ use alloc_pool::{Naive, Pool, PoolOptions};
 use alloc_profiling::{Replay, Trace};
 
 use crate::failure::Failure;
-use crate::input::Input;
+use crate::input::{Input, LoadedTrace, TraceArgs};
 use crate::{output, size};
 use contents::{Contents, HostPattern, Untouched};
 use report::Report;
@@ -23,8 +23,8 @@ use script::{Script, Subject};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// The trace: CSV or JSON, plain or gzipped; - for standard input
-    trace: Input,
+    #[command(flatten)]
+    trace: TraceArgs,
     /// The allocator to run the trace through
     #[arg(long)]
     allocator: AllocatorKind,
@@ -106,14 +106,14 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
             "--allocator page needs host memory",
         ));
     }
-    if options.trace == Input::Stdin && options.plan == Some(Input::Stdin) {
+    if options.trace.input == Input::Stdin && options.plan == Some(Input::Stdin) {
         return Err(Failure::unusable(
             "--plan",
             "the trace already takes standard input",
         ));
     }
-    let trace = options.trace.trace()?;
-    let report = match options.backend {
+    let LoadedTrace { trace, device, .. } = options.trace.load()?;
+    let mut report = match options.backend {
         Backend::Host => run_over(Host::new(), &HostPattern, &trace, options),
         #[cfg(feature = "vulkan")]
         Backend::Vulkan => vulkan::run(&trace, options),
@@ -123,6 +123,7 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
             "this build has no Vulkan; build it with `--features vulkan`",
         )),
     }?;
+    report.device = device.map(|device| device.to_string());
     output::print(&report, options.json)
 }
 
@@ -138,7 +139,7 @@ where
         + for<'a> Contents<&'a Pool<U>>
         + for<'a> Contents<&'a Replay<Limit<U>>>,
 {
-    let script = Script::new(trace, options.align, &options.trace)?;
+    let script = Script::new(trace, options.align, &options.trace.input)?;
     let limit = options.limit.unwrap_or(u64::MAX);
     match options.allocator {
         AllocatorKind::Naive => {

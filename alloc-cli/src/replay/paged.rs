@@ -26,7 +26,7 @@ pub(super) fn run(script: &Script, options: &Options) -> Result<Report, Failure>
     let host = Host::new();
     let mut memory = Memory {
         host: &host,
-        input: &options.trace,
+        input: &options.trace.input,
         page_size: usize::try_from(page_size)
             .map_err(|error| Failure::unusable("--page-size", error))?,
         alignment: script.largest_alignment().max(page_size),

@@ -26,9 +26,9 @@ pub(super) fn new<U: Allocator>(
                 options.max_chunk,
             ))
             .plan(trace)
-            .map_err(|error| plan::no_plan(&options.trace, error))?,
+            .map_err(|error| plan::no_plan(&options.trace.input, error))?,
     };
-    let source = options.plan.as_ref().unwrap_or(&options.trace);
+    let source = options.plan.as_ref().unwrap_or(&options.trace.input);
     Replay::new(upstream, &plan).map_err(|error| match error {
         ReplayError::Memory(cause) => {
             Failure::rejected(source, format_args!("no memory for the arena: {cause}"))

@@ -22,6 +22,9 @@ pub(super) struct Report {
     /// With its free, in the fastest pass.
     pub(super) ns_per_allocation: f64,
     pub(super) checked: bool,
+    /// Only for a profiler export.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) device: Option<String>,
 }
 
 impl fmt::Display for Report {

@@ -104,6 +104,7 @@ impl<'a> Script<'a> {
             peak_live: stats.peak_live,
             peak_reserved: stats.peak_reserved,
             region: None,
+            device: None,
             upstream_calls,
             fallbacks,
             ns_per_allocation: match allocations {

@@ -7,13 +7,17 @@ mod error;
 mod input;
 mod json;
 mod output;
+mod reader;
 mod table;
+mod warning;
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
 pub use error::{ReadError, ReadErrorKind};
+pub use reader::{Loaded, Reader};
+pub use warning::ReadWarning;
 
 use crate::{Plan, Trace};
 use input::Syntax;
@@ -52,8 +56,8 @@ impl Trace {
     /// assert_eq!(trace.allocations()[0].size, 4096);
     /// # Ok::<(), alloc_profiling::ReadError>(())
     /// ```
-    pub fn read(mut reader: impl Read) -> Result<Self, ReadError> {
-        read(&mut reader, Kind::Trace)?.into_trace()
+    pub fn read(reader: impl Read) -> Result<Self, ReadError> {
+        Reader::new().read(reader).map(Loaded::into_inner)
     }
 
     /// [Reads](Self::read) a file.
@@ -77,8 +81,8 @@ impl Plan {
     /// Reads CSV or JSON, plain or gzipped, and verifies the plan.
     ///
     /// A readable file that fails the verifier gives [`ReadErrorKind::InvalidPlan`].
-    pub fn read(mut reader: impl Read) -> Result<Self, ReadError> {
-        read(&mut reader, Kind::Plan)?.into_plan()
+    pub fn read(reader: impl Read) -> Result<Self, ReadError> {
+        Reader::new().read_plan(reader).map(Loaded::into_inner)
     }
 
     /// [Reads](Self::read) a file.

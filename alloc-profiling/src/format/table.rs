@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{ReadError, ReadErrorKind};
+use alloc_core::Device;
+
+use super::{ReadError, ReadErrorKind, ReadWarning};
 use crate::{Allocation, InvalidPlan, Placement, Plan, Trace, TraceError};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,6 +22,9 @@ pub(super) struct Table {
     names: HashSet<Arc<str>>,
     /// A plan's common alignment, and the line that states it.
     pub(super) alignment: Option<(u64, u64)>,
+    pub(super) warnings: Vec<ReadWarning>,
+    /// The devices of a profiler export, the one that gave the rows first.
+    pub(super) devices: Vec<Device>,
 }
 
 impl Table {

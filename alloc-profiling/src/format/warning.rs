@@ -1,0 +1,26 @@
+//! What a reader noticed in a file that it could still read.
+
+use std::fmt;
+
+use alloc_core::Device;
+
+/// Something that the reader passed over or made good, which may change the result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant explains its fields")]
+pub enum ReadWarning {
+    /// A device was asked for, but only a profiler export has devices.
+    #[non_exhaustive]
+    DeviceIgnored { device: Device },
+}
+
+impl fmt::Display for ReadWarning {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::DeviceIgnored { device } => write!(
+                formatter,
+                "the device {device} is ignored: only a profiler export has devices"
+            ),
+        }
+    }
+}
