@@ -4,6 +4,7 @@ mod device;
 mod duration;
 mod failure;
 mod input;
+mod inspect;
 mod output;
 mod plan;
 mod replay;
@@ -26,6 +27,8 @@ enum Command {
     Plan(plan::Options),
     /// Check that a plan's buffers are aligned and never overlap
     Verify(verify::Options),
+    /// Show what is live at the peak, and what a pool and a plan would need
+    Inspect(inspect::Options),
     /// Run a trace through an allocator, and report its memory and speed
     Replay(replay::Options),
 }
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Plan(options) => plan::run(&options),
         Command::Verify(options) => verify::run(&options),
+        Command::Inspect(options) => inspect::run(&options),
         Command::Replay(options) => replay::run(&options),
     };
     match result {

@@ -1,5 +1,6 @@
 //! The command, run as a user runs it.
 
+mod inspect;
 mod plan;
 mod replay;
 mod replay_page;
