@@ -111,7 +111,7 @@ fn the_extension_chooses_the_format_of_a_saved_file() {
 
 /// Plans with awkward text and numbers that a double cannot hold. No two buffers share a byte.
 fn plans() -> impl Strategy<Value = Plan> {
-    const TEXT: &str = "[a,;\t\"\r\n {\\\\é]{1,6}";
+    const TEXT: &str = "[-=+@'a,;\t\"\r\n {\\\\é]{1,6}";
     let shape = (any::<[u64; 2]>(), 0..1u64 << 56, 0..12u32);
     let row = (TEXT, proptest::option::of(TEXT), shape, 0..3);
     (prop::collection::vec(row, 1..12), 0..8u32).prop_map(|(rows, common_log2)| {

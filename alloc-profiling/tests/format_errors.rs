@@ -19,12 +19,12 @@ fn a_bad_csv_header_is_refused() {
     for (text, cause) in [
         (&b""[..], "empty"),
         (
-            b"My trace\nid,lower,upper,size\n",
+            b"My trace\na,0,1,8\n",
             "no `id` column in the CSV header \"My trace\"",
         ),
         (b"id,lower,upper\n", "no `size` column"),
         (b"id,lower,upper,end,size\n", "\"upper\" and \"end\""),
-        (b"\xff\xfei\0d\0", "not UTF-8"),
+        (b"\xff\xfe\0\0i\0\0\0", "not UTF-8"),
     ] {
         assert_blames(&Trace::read(text).unwrap_err(), 1, cause);
     }

@@ -2,6 +2,7 @@
 
 mod bench;
 mod embedded;
+mod fuzz;
 mod layers;
 mod loom;
 mod project;
@@ -27,6 +28,8 @@ enum Task {
     Embedded(embedded::Options),
     /// Measure our allocators beside their peers
     Bench(bench::Options),
+    /// Fuzz the readers of traces, plans and profiler exports
+    Fuzz(fuzz::Options),
 }
 
 fn main() -> ExitCode {
@@ -43,6 +46,7 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Test => test::run(&mut project)?,
         Task::Loom => loom::run(&mut project)?,
         Task::Embedded(options) => embedded::run(&mut project, &options)?,
+        Task::Fuzz(options) => fuzz::run(&project, &options)?,
         Task::Bench(options) => bench::run(&project, &options)?,
     }
     project.finish()

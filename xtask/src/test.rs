@@ -8,13 +8,15 @@ use xshell::cmd;
 
 use crate::project::{BENCHES, Project, read_metadata};
 use crate::vulkan::{self, Support};
-use crate::{layers, loom, python};
+use crate::{fuzz, layers, loom, python};
 
 pub(crate) fn run(project: &mut Project) -> Result<()> {
     layers::check(&project.metadata)?;
     if project.has_component("fmt", "rustfmt") {
         cmd!(project.shell, "cargo fmt --all --check").run()?;
         cmd!(project.shell, "cargo fmt {BENCHES...} --check").run()?;
+        let manifest = fuzz::MANIFEST;
+        cmd!(project.shell, "cargo fmt {manifest} --check").run()?;
     }
     python::check(project)?;
     let support = vulkan::prepare(project);

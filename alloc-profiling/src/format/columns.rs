@@ -1,10 +1,11 @@
 //! The columns of a CSV, and the values in their cells.
 
-use csv::StringRecord;
-
 use super::ReadErrorKind;
 use super::error::excerpt;
+use super::number::Notation;
+use super::records::Record;
 use super::table::Kind;
+use super::text_cell;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Column {
@@ -54,34 +55,61 @@ impl Column {
         }
     }
 
+    /// The title that `cell` spells, in any letter case, with a space or hyphen for `_`.
+    pub(super) fn title(self, cell: &[u8]) -> Option<&'static str> {
+        let cell = str::from_utf8(cell)
+            .ok()?
+            .trim()
+            .bytes()
+            .map(|byte| match byte {
+                b' ' | b'-' => b'_',
+                _ => byte.to_ascii_lowercase(),
+            });
+        let mut titles = self.titles().iter().copied();
+        titles.find(|title| title.bytes().eq(cell.clone()))
+    }
+
     pub(super) fn is_required(self) -> bool {
         matches!(self, Self::Id | Self::Lower | Self::Upper | Self::Size)
     }
 }
 
 const INCLUSIVE_END: &str = "end";
-const WHOLE_NUMBER: &str = "a whole number from 0 to 2^64 - 1, in plain digits";
 
 /// Where each column is, and under which title.
 pub(super) struct Header {
     places: [Option<(usize, &'static str)>; Column::ALL.len()],
     width: usize,
+    /// The width without empty titles at the end.
+    titled_width: usize,
+    pub(super) line: u64,
+    /// The titles of the columns that are not read.
+    pub(super) ignored: Vec<String>,
 }
 
 impl Header {
-    pub(super) fn new(record: &StringRecord, wanted: Kind) -> Result<Self, ReadErrorKind> {
+    pub(super) fn new(record: &Record, wanted: Kind) -> Result<Self, ReadErrorKind> {
+        let titles = Vec::from_iter(record.cells().map(String::from_utf8_lossy));
+        let last_title = titles.iter().rposition(|title| !title.is_empty());
+        let is_unknown = |cell: &&[u8]| {
+            !cell.is_empty()
+                && Column::ALL
+                    .iter()
+                    .all(|column| column.title(cell).is_none())
+        };
+        let ignored = record.cells().filter(is_unknown);
         let mut header = Self {
             places: Default::default(),
             width: record.len(),
+            titled_width: last_title.map_or(0, |place| place + 1),
+            line: record.line,
+            ignored: ignored
+                .map(|cell| excerpt(&String::from_utf8_lossy(cell)))
+                .collect(),
         };
         for column in Column::ALL {
-            let mut found = record.iter().enumerate().filter_map(|(place, cell)| {
-                let mut titles = column.titles().iter();
-                Some((
-                    place,
-                    *titles.find(|title| title.eq_ignore_ascii_case(cell.trim()))?,
-                ))
-            });
+            let cells = record.cells().enumerate();
+            let mut found = cells.filter_map(|(place, cell)| Some((place, column.title(cell)?)));
             let first = found.next();
             if let (Some((_, first)), Some((_, second))) = (first, found.next()) {
                 return Err(ReadErrorKind::RepeatedColumn {
@@ -94,36 +122,74 @@ impl Header {
             if first.is_none() && (column.is_required() || places_buffers) {
                 return Err(ReadErrorKind::MissingColumn {
                     column: column.titles()[0],
-                    header: excerpt(&Vec::from_iter(record).join(",")),
+                    header: excerpt(&titles.join(",")),
                 });
             }
         }
         Ok(header)
     }
 
-    pub(super) fn row<'a>(&'a self, record: &'a StringRecord) -> Result<Row<'a>, ReadErrorKind> {
-        if record.len() != self.width {
-            return Err(ReadErrorKind::CellCount {
-                expected: self.width,
-                found: record.len(),
-            });
+    pub(super) fn number_cells<'a>(&self, record: &'a Record) -> impl Iterator<Item = &'a str> {
+        Column::ALL
+            .into_iter()
+            .filter(|column| !matches!(column, Column::Id | Column::Name | Column::Escapes))
+            .filter_map(|column| str::from_utf8(record.cell(self.places[column as usize]?.0)).ok())
+    }
+
+    pub(super) fn row<'a>(
+        &'a self,
+        record: &'a Record,
+        notation: Notation,
+    ) -> Result<Row<'a>, ReadErrorKind> {
+        self.check_width(record)?;
+        let mut cells = [""; Column::ALL.len()];
+        for (cell, place) in cells.iter_mut().zip(self.places) {
+            if let Some((place, _)) = place {
+                *cell = str::from_utf8(record.cell(place)).map_err(|_| ReadErrorKind::Encoding)?;
+            }
         }
         Ok(Row {
             header: self,
-            record,
+            cells,
+            notation,
+        })
+    }
+
+    /// A bare `1,024` shifts the cells after it, so spare cells pass only where that would show.
+    fn check_width(&self, record: &Record) -> Result<(), ReadErrorKind> {
+        let found = record.len();
+        if found < self.titled_width && record.unfinished {
+            let message = "the file is cut short: its last row lacks cells";
+            return Err(ReadErrorKind::Syntax(message.into()));
+        }
+        let ends_in_required = Column::ALL.into_iter().any(|column| {
+            let place = self.places[column as usize];
+            column.is_required() && place.is_some_and(|(place, _)| place + 1 == self.titled_width)
+        });
+        let mut spare = (self.titled_width..found).map(|place| record.cell(place));
+        let fits = if found > self.width {
+            ends_in_required && spare.all(<[u8]>::is_empty)
+        } else {
+            let is_group = |cell: &[u8]| cell.len() == 3 && cell.iter().all(u8::is_ascii_digit);
+            found >= self.titled_width && !spare.next().is_some_and(is_group)
+        };
+        fits.then_some(()).ok_or(ReadErrorKind::CellCount {
+            expected: self.titled_width,
+            found,
         })
     }
 }
 
-/// A record as wide as its header. A column that the file lacks reads as an empty cell.
+/// A record's cells by column. A column that the file lacks reads as an empty cell.
 pub(super) struct Row<'a> {
     header: &'a Header,
-    record: &'a StringRecord,
+    cells: [&'a str; Column::ALL.len()],
+    notation: Notation,
 }
 
 impl Row<'_> {
     pub(super) fn text(&self, column: Column) -> &str {
-        self.header.places[column as usize].map_or("", |(place, _)| &self.record[place])
+        text_cell::decode(self.cells[column as usize])
     }
 
     pub(super) fn optional_number(&self, column: Column) -> Result<Option<u64>, ReadErrorKind> {
@@ -134,10 +200,8 @@ impl Row<'_> {
     }
 
     pub(super) fn number(&self, column: Column) -> Result<u64, ReadErrorKind> {
-        self.text(column)
-            .trim()
-            .parse()
-            .map_err(|_| self.refuse(column, WHOLE_NUMBER))
+        let number = self.notation.parse(self.text(column).trim());
+        number.map_err(|expected| self.refuse(column, expected))
     }
 
     /// The time of the free, from either `upper` or the inclusive `end`.

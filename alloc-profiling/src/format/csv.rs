@@ -1,69 +1,72 @@
 //! Traces and plans as CSV.
 
-use std::io::{self, Read, Write};
-
-use csv::{ErrorKind, ReaderBuilder, StringRecord};
+use std::io::{self, BufReader, Read, Write};
 
 use super::columns::{Column, Header, Row};
-use super::input::{Lines, Progress};
+use super::dialect::Dialect;
+use super::number::Notation;
 use super::output::Contents;
+use super::records::{Record, Records};
 use super::table::{Kind, Table};
-use super::{ReadError, ReadErrorKind};
+use super::{ReadError, ReadErrorKind, ReadWarning, limits, text_cell};
 use crate::{Allocation, Placement};
 
-pub(super) fn read(text: impl Read, separator: u8, wanted: Kind) -> Result<Table, ReadError> {
-    let progress = Progress::default();
-    // With a last line break, only an open quote takes a record to the end of the input.
-    let lines = Lines::new(text.chain(&b"\n"[..]), &progress);
-    let mut reader = ReaderBuilder::new()
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(lines);
-    let mut record = StringRecord::new();
+pub(super) fn read(mut text: impl Read, wanted: Kind) -> Result<Table, ReadError> {
+    let mut head = Vec::new();
+    let sampled = text
+        .by_ref()
+        .take(limits::ROW_BYTES.most)
+        .read_to_end(&mut head);
+    let length = sampled.map_err(|error| {
+        let breaks = head.iter().filter(|&&byte| byte == b'\n').count();
+        ReadErrorKind::from_io(error).at(breaks as u64 + 1)
+    })?;
+    let complete = (length as u64) < limits::ROW_BYTES.most;
+    let dialect = Dialect::detect(&head);
+    let mut records = Records::new(
+        BufReader::new(head.as_slice().chain(text)),
+        dialect.separator,
+    );
+    let mut record = Record::default();
 
-    let line =
-        next_record(&mut reader, &mut record, &progress)?.ok_or(ReadErrorKind::Empty.at(1))?;
-    let header = Header::new(&record, wanted).map_err(|kind| kind.at(line))?;
+    for row in 0..=dialect.title_rows {
+        if !records.read(&mut record)? {
+            return Err(ReadErrorKind::Empty.at(1));
+        }
+        if row < dialect.title_rows && resembles_a_buffer(&record) {
+            let message = "this row looks like a buffer, but is above the header";
+            return Err(ReadErrorKind::Syntax(message.into()).at(record.line));
+        }
+    }
+    let header = Header::new(&record, wanted).map_err(|kind| kind.at(record.line))?;
+    let notation = dialect.notation(&head, complete, &header);
     let mut table = Table::default();
-    while let Some(line) = next_record(&mut reader, &mut record, &progress)? {
-        header
-            .row(&record)
-            .and_then(|row| add_row(&mut table, &row, line, wanted))
-            .map_err(|kind| kind.at(line))?;
+    while records.read(&mut record)? {
+        let (buffer, placement) = header
+            .row(&record, notation)
+            .and_then(|row| read_row(&mut table, &row, record.line, wanted))
+            .map_err(|kind| kind.at(record.line))?;
+        table.push(record.line, buffer, placement)?;
+    }
+    if !header.ignored.is_empty() {
+        let titles = header.ignored;
+        table.warnings.push(ReadWarning::IgnoredColumns { titles });
     }
     Ok(table)
 }
 
-/// Reads the next record that is not blank, and returns its first line.
-fn next_record(
-    reader: &mut csv::Reader<impl Read>,
-    record: &mut StringRecord,
-    progress: &Progress,
-) -> Result<Option<u64>, ReadError> {
-    loop {
-        let found = reader.read_record(record).map_err(|error| {
-            let kind = match error.kind() {
-                ErrorKind::Utf8 { .. } => ReadErrorKind::Encoding,
-                _ => ReadErrorKind::Io(io_error(error)),
-            };
-            kind.at(progress.line())
-        })?;
-        if !found {
-            return Ok(None);
-        }
-        let line = progress.first_line_of(record.as_slice().as_bytes());
-        if progress.ended() {
-            // The cell took the last line break, after which no line begins.
-            return Err(ReadErrorKind::Syntax("a quote is never closed".into()).at(line + 1));
-        }
-        if !record.as_slice().trim().is_empty() {
-            return Ok(Some(line));
-        }
-    }
+/// Sorting a sheet can move its header below rows, which must not pass for titles.
+fn resembles_a_buffer(record: &Record) -> bool {
+    let cells = record.cells().filter_map(|cell| str::from_utf8(cell).ok());
+    cells.filter(|cell| Notation::is_numeric(cell)).count() >= 3
 }
 
-fn add_row(table: &mut Table, row: &Row, line: u64, wanted: Kind) -> Result<(), ReadErrorKind> {
+fn read_row(
+    table: &mut Table,
+    row: &Row,
+    line: u64,
+    wanted: Kind,
+) -> Result<(Allocation, Option<Placement>), ReadErrorKind> {
     let lifetime = row.number(Column::Lower)?..row.upper()?;
     let name = Some(row.text(Column::Name)).filter(|name| !name.is_empty());
     let mut buffer = Allocation {
@@ -93,24 +96,17 @@ fn add_row(table: &mut Table, row: &Row, line: u64, wanted: Kind) -> Result<(), 
             }
         }
     }
-    table.push(
-        line,
-        buffer,
-        offset.map(|offset| Placement { chunk, offset }),
-    );
-    Ok(())
+    Ok((buffer, offset.map(|offset| Placement { chunk, offset })))
 }
 
-pub(super) fn write(contents: Contents, writer: impl Write) -> io::Result<()> {
+pub(super) fn write(contents: Contents, mut writer: impl Write) -> io::Result<()> {
     let mut columns = Column::ALL.to_vec();
     columns.retain(|&column| is_used(contents, column));
-    let mut writer = csv::Writer::from_writer(writer);
-    writer
-        .write_record(columns.iter().map(|column| column.titles()[0]))
-        .map_err(io_error)?;
+    let titles = Vec::from_iter(columns.iter().map(|column| column.titles()[0]));
+    writeln!(writer, "{}", titles.join(","))?;
     for row in contents.rows() {
-        let cells = columns.iter().map(|&column| cell(contents, row, column));
-        writer.write_record(cells).map_err(io_error)?;
+        let cells = Vec::from_iter(columns.iter().map(|&column| cell(contents, row, column)));
+        writeln!(writer, "{}", cells.join(","))?;
     }
     writer.flush()
 }
@@ -137,8 +133,8 @@ fn cell(
     column: Column,
 ) -> String {
     let number = match (column, contents) {
-        (Column::Id, _) => return buffer.id.clone(),
-        (Column::Name, _) => return buffer.name.as_deref().unwrap_or("").to_owned(),
+        (Column::Id, _) => return text_cell::encode(&buffer.id).into(),
+        (Column::Name, _) => return text_cell::encode(buffer.name.as_deref().unwrap_or("")).into(),
         (Column::Escapes, _) => return buffer.escapes.to_string(),
         (Column::Lower, _) => Some(buffer.lower),
         (Column::Upper, _) => Some(buffer.upper),
@@ -151,12 +147,4 @@ fn cell(
         (Column::Pin | Column::PlanAlignment, Contents::Trace(_)) => None,
     };
     number.map_or_else(String::new, |number| number.to_string())
-}
-
-/// The crate's own conversion loses the kind, by which callers know a closed pipe.
-fn io_error(error: csv::Error) -> io::Error {
-    match error.kind() {
-        ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
-        _ => io::Error::other(error),
-    }
 }

@@ -34,7 +34,7 @@ impl fmt::Display for ReadError {
 
 impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
-        ReadErrorKind::Io(error).at(None)
+        ReadErrorKind::from_io(error).at(None)
     }
 }
 
@@ -47,7 +47,7 @@ pub enum ReadErrorKind {
     Io(io::Error),
     #[error("the input is empty")]
     Empty,
-    #[error("the input is not UTF-8 text")]
+    #[error("the input is not UTF-8 or UTF-16 text; from a spreadsheet, save it as \"CSV UTF-8\"")]
     Encoding,
     /// The text breaks the rules of CSV or JSON, or a JSON value has the wrong shape.
     #[error("{0}")]
@@ -61,7 +61,9 @@ pub enum ReadErrorKind {
     #[error("the columns {first:?} and {second:?} mean the same; keep one")]
     #[non_exhaustive]
     RepeatedColumn { first: String, second: String },
-    #[error("the header has {expected} cells, but this row has {found}")]
+    #[error(
+        "the header has {expected} cells, but this row has {found}; quote any cell that holds a separator"
+    )]
     #[non_exhaustive]
     CellCount { expected: usize, found: usize },
     #[error("`{field}` is {value:?}, but must be {expected}")]
@@ -78,6 +80,9 @@ pub enum ReadErrorKind {
     )]
     #[non_exhaustive]
     NewerVersion { found: u64, supported: u64 },
+    #[error("the input passes the limit of {limit} {what}")]
+    #[non_exhaustive]
+    Limit { what: &'static str, limit: u64 },
     #[error("this is a trace, not a plan")]
     NotAPlan,
     #[error(transparent)]
@@ -93,6 +98,11 @@ impl ReadErrorKind {
             line: line.into(),
             kind: self,
         }
+    }
+
+    /// Recovers a cause that had to pass through a `Read`.
+    pub(super) fn from_io(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::Io)
     }
 
     pub(super) fn value(field: &'static str, value: &str, expected: &'static str) -> Self {

@@ -5,6 +5,8 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use flate2::read::MultiGzDecoder;
 
+use super::limits::{self, Bounded};
+use super::utf16::{self, Utf16};
 use super::{ReadError, ReadErrorKind};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
@@ -12,7 +14,7 @@ const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 const SNIFFED_BYTES: u64 = 4096;
 
 pub(super) enum Syntax {
-    Csv { separator: u8 },
+    Csv,
     Json,
 }
 
@@ -21,36 +23,30 @@ pub(super) fn open<'a>(reader: impl Read + 'a) -> Result<(Syntax, Box<dyn Read +
     let mut reader: Box<dyn Read> = Box::new(reader);
     let mut head = read_head(&mut reader)?;
     if head.starts_with(GZIP_MAGIC) {
-        reader = Box::new(Gzip(MultiGzDecoder::new(Cursor::new(head).chain(reader))));
+        let unpacked = Gzip(MultiGzDecoder::new(Cursor::new(head).chain(reader)));
+        reader = Box::new(Bounded::new(unpacked, limits::UNPACKED_BYTES));
+        head = read_head(&mut reader)?;
+    }
+    if let Some(order) = utf16::byte_order(&head) {
+        reader = Box::new(Utf16::new(Cursor::new(head).chain(reader), order));
         head = read_head(&mut reader)?;
     }
     if head.starts_with(UTF8_MARK) {
         head.drain(..UTF8_MARK.len());
     }
-    // UTF-16 and most binary files have a zero among their first bytes.
+    if head.starts_with(b"PK\x03\x04") {
+        let message = "the input is a workbook or a zip archive; save the sheet as CSV";
+        return Err(ReadErrorKind::Syntax(message.into()).at(None));
+    }
+    // UTF-32 and most binary files have a zero among their first bytes.
     if head.iter().take(4).any(|&byte| byte == 0) {
         return Err(ReadErrorKind::Encoding.at(1));
     }
     let syntax = match head.trim_ascii_start() {
         [b'{' | b'[', ..] => Syntax::Json,
-        text => Syntax::Csv {
-            separator: separator(text),
-        },
+        _ => Syntax::Csv,
     };
     Ok((syntax, Box::new(Cursor::new(head).chain(reader))))
-}
-
-/// The commonest separator of the header. Spreadsheets write all three.
-fn separator(text: &[u8]) -> u8 {
-    let header = text
-        .iter()
-        .take_while(|byte| !matches!(byte, b'\n' | b'\r'));
-    let count = |separator: &u8| header.clone().filter(|&byte| byte == separator).count();
-    // The last wins a tie.
-    [b'\t', b';', b',']
-        .into_iter()
-        .max_by_key(count)
-        .unwrap_or(b',')
 }
 
 fn read_head(reader: impl Read) -> io::Result<Vec<u8>> {
@@ -74,7 +70,6 @@ impl<R: Read> Read for Gzip<R> {
 #[derive(Default)]
 pub(super) struct Progress {
     line: Cell<u64>,
-    ended: Cell<bool>,
 }
 
 impl Progress {
@@ -88,15 +83,9 @@ impl Progress {
         let breaks = text.iter().filter(|&&byte| byte == b'\n').count();
         self.line().saturating_sub(breaks as u64)
     }
-
-    /// Whether the parser has asked for more than there is.
-    pub(super) fn ended(&self) -> bool {
-        self.ended.get()
-    }
 }
 
 /// Hands out at most one line for each read, so that even a buffering parser's line is known.
-/// (The `csv` crate's own count is off after CRLF and blank lines.)
 pub(super) struct Lines<'a, R> {
     text: BufReader<R>,
     last: u8,
@@ -121,7 +110,6 @@ impl<R: Read> Read for Lines<'_, R> {
             }
         }
         let ready = self.text.buffer();
-        self.progress.ended.set(ready.is_empty());
         let ready = &ready[..ready.len().min(buffer.len())];
         let Some(&first) = ready.first() else {
             return Ok(0);

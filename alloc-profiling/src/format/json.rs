@@ -175,8 +175,7 @@ impl Document<'_> {
             line,
             allocation,
             buffer.offset.map(|offset| Placement { chunk, offset }),
-        );
-        Ok(())
+        )
     }
 }
 
@@ -249,7 +248,7 @@ impl<'de> Visitor<'de> for Buffers<'_, '_> {
 /// The cause without serde's own position, which may count from the start of one buffer.
 fn cause(error: serde_json::Error) -> ReadErrorKind {
     if error.is_io() {
-        return ReadErrorKind::Io(error.into());
+        return ReadErrorKind::from_io(error.into());
     }
     if error.is_eof() {
         return ReadErrorKind::Syntax("the JSON is cut short".into());

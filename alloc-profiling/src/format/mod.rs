@@ -3,12 +3,18 @@
 
 mod columns;
 mod csv;
+mod dialect;
 mod error;
 mod input;
 mod json;
+mod limits;
+mod number;
 mod output;
 mod reader;
+mod records;
 mod table;
+mod text_cell;
+mod utf16;
 mod warning;
 
 use std::fs::File;
@@ -104,7 +110,7 @@ impl Plan {
 
 fn read(reader: &mut dyn Read, wanted: Kind) -> Result<Table, ReadError> {
     match input::open(reader)? {
-        (Syntax::Csv { separator }, text) => csv::read(text, separator, wanted),
+        (Syntax::Csv, text) => csv::read(text, wanted),
         (Syntax::Json, text) => json::read(text, wanted),
     }
 }

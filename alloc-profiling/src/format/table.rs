@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use alloc_core::Device;
 
-use super::{ReadError, ReadErrorKind, ReadWarning};
+use super::{ReadError, ReadErrorKind, ReadWarning, limits};
 use crate::{Allocation, InvalidPlan, Placement, Plan, Trace, TraceError};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,10 +28,17 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub(super) fn push(&mut self, line: u64, allocation: Allocation, placement: Option<Placement>) {
+    pub(super) fn push(
+        &mut self,
+        line: u64,
+        allocation: Allocation,
+        placement: Option<Placement>,
+    ) -> Result<(), ReadError> {
+        limits::BUFFERS.check(self.lines.len() as u64 + 1, line)?;
         self.allocations.push(allocation);
         self.placements.push(placement);
         self.lines.push(line);
+        Ok(())
     }
 
     /// One copy of a name, however many buffers have it.

@@ -12,11 +12,24 @@ pub enum ReadWarning {
     /// A device was asked for, but only a profiler export has devices.
     #[non_exhaustive]
     DeviceIgnored { device: Device },
+    /// A CSV has columns, with these titles, that are not read.
+    #[non_exhaustive]
+    IgnoredColumns { titles: Vec<String> },
 }
 
 impl fmt::Display for ReadWarning {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::IgnoredColumns { titles } => {
+                const SHOWN: usize = 8;
+                let shown =
+                    Vec::from_iter(titles.iter().take(SHOWN).map(|title| format!("{title:?}")));
+                write!(formatter, "ignored columns: {}", shown.join(", "))?;
+                if titles.len() > SHOWN {
+                    write!(formatter, " and {} more", titles.len() - SHOWN)?;
+                }
+                Ok(())
+            }
             Self::DeviceIgnored { device } => write!(
                 formatter,
                 "the device {device} is ignored: only a profiler export has devices"
