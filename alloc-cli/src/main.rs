@@ -8,6 +8,7 @@ mod inspect;
 mod output;
 mod plan;
 mod replay;
+mod report;
 mod size;
 mod summary;
 mod verify;

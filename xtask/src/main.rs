@@ -5,6 +5,7 @@ mod embedded;
 mod fuzz;
 mod layers;
 mod loom;
+mod page;
 mod project;
 mod python;
 mod test;
@@ -24,6 +25,8 @@ enum Task {
     Test,
     /// Run the loom models alone
     Loom,
+    /// Check the report's page alone: types, lints, and its test in Chromium
+    Page,
     /// Build for microcontrollers, test on 32 bits, and run and measure the firmware
     Embedded(embedded::Options),
     /// Measure our allocators beside their peers
@@ -45,6 +48,7 @@ fn run(task: Task) -> anyhow::Result<()> {
     match task {
         Task::Test => test::run(&mut project)?,
         Task::Loom => loom::run(&mut project)?,
+        Task::Page => page::check(&mut project)?,
         Task::Embedded(options) => embedded::run(&mut project, &options)?,
         Task::Fuzz(options) => fuzz::run(&project, &options)?,
         Task::Bench(options) => bench::run(&project, &options)?,

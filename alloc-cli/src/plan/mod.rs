@@ -14,6 +14,7 @@ use serde::Serialize;
 
 use crate::failure::Failure;
 use crate::input::{Input, LoadedTrace, TraceArgs};
+use crate::report::{self, Page};
 use crate::summary::Summary;
 use crate::{duration, output, size};
 use crowd::Crowd;
@@ -29,6 +30,9 @@ pub(crate) struct Options {
     /// Save the plan as PLAN.csv or PLAN.json; - for CSV on standard output
     #[arg(short, long, value_name = "PLAN", value_parser = PathBufValueParser::new().try_map(destination))]
     output: Option<Destination>,
+    /// Draw the plan in FILE.html, one page that works offline
+    #[arg(long, value_name = "FILE.html", value_parser = PathBufValueParser::new().try_map(report::destination))]
+    report: Option<PathBuf>,
     /// Make every offset, and the height, a multiple of this power of two [default: 64 for a profiler export, else 1]
     #[arg(long, value_name = "N", value_parser = size::parse_alignment)]
     align: Option<u64>,
@@ -143,10 +147,9 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
         );
     }
 
-    let writing = match options.output {
-        Some(_) => reading.min(MOST_WRITING_PER_BUFFER.mul_f64(trace.allocations().len() as f64)),
-        None => Duration::ZERO,
-    };
+    let files = u32::from(options.output.is_some()) + u32::from(options.report.is_some());
+    let writing =
+        reading.min(MOST_WRITING_PER_BUFFER.mul_f64(trace.allocations().len() as f64)) * files;
     let mut watch = Watch::start();
     let outcome = planner(options, alignment, start.elapsed() + writing)
         .search(&trace, move |progress| watch.update(&progress))
@@ -158,6 +161,17 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
         && summary.check_capacity(input).is_ok()
     {
         save(outcome.plan(), destination)?;
+    }
+    if let Some(path) = &options.report
+        && summary.check_capacity(input).is_ok()
+    {
+        Page::new(
+            &input.to_string(),
+            outcome.plan(),
+            peak,
+            outcome.is_optimal(),
+        )
+        .save(path)?;
     }
     finish(summary, None, planning)
 }

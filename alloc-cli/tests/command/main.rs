@@ -5,6 +5,7 @@ mod plan;
 mod replay;
 mod replay_page;
 mod replay_unplanned;
+mod report;
 mod search;
 mod terminal;
 mod verify;
