@@ -373,6 +373,7 @@ const percent = (part) => `${((100 * Number(part)) / Number(bound)).toFixed(1)}%
 function describe() {
   document.title = `${data.title}: memory plan`;
   element("title").textContent = data.title;
+  element("by-name").hidden = !data.names.some(Boolean);
   const excess = data.optimal ? "optimal" : `${readable(plan.height - bound)} over the bound`;
   const chunks = data.chunks.length > 1 ? `, ${data.chunks.length} chunks` : "";
   const escaping = data.escaping ? `${exact(data.escaping)} more escape the plan` : `${exact(plan.atPeak.length)} live at the peak`;
