@@ -107,6 +107,24 @@ fn ignored_columns_draw_one_warning() {
 }
 
 #[test]
+fn a_row_of_totals_draws_a_warning() {
+    for (last, warned) in [
+        ("Total,0,2,24", true),
+        ("total,0,2,8", false),
+        ("c,0,2,24", false),
+    ] {
+        let text = format!("```csv\nid,lower,upper,size\na,0,1,8\nb,0,1,16\n{last}\n```\n");
+        let loaded = Reader::new().read(text.as_bytes()).unwrap();
+        let warning = String::from_iter(loaded.warnings().iter().map(ToString::to_string));
+        assert_eq!(
+            warning.starts_with("line 5 looks like a row of totals"),
+            warned
+        );
+        assert_eq!(loaded.into_inner().allocations().len(), 3);
+    }
+}
+
+#[test]
 fn only_text_that_could_be_a_formula_is_guarded() {
     for (id, cell) in [
         ("aten::add-1", "aten::add-1"),

@@ -42,11 +42,18 @@ pub(super) fn read(mut text: impl Read, wanted: Kind) -> Result<Table, ReadError
     let notation = dialect.notation(&head, complete, &header);
     let mut table = Table::default();
     while records.read(&mut record)? {
+        // The opening fence of pasted Markdown has passed for a title.
+        if record.len() == 1 && record.cell(0) == b"```" {
+            continue;
+        }
         let (buffer, placement) = header
             .row(&record, notation)
             .and_then(|row| read_row(&mut table, &row, record.line, wanted))
             .map_err(|kind| kind.at(record.line))?;
         table.push(record.line, buffer, placement)?;
+    }
+    if let Some(line) = table.line_of_totals() {
+        table.warnings.push(ReadWarning::TotalsRow { line });
     }
     if !header.ignored.is_empty() {
         let titles = header.ignored;

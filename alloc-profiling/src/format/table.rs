@@ -56,6 +56,18 @@ impl Table {
         Some(self.lines[index])
     }
 
+    /// The line of the last row, if it is labelled as a total and holds the sum of the other sizes.
+    pub(super) fn line_of_totals(&self) -> Option<u64> {
+        let (last, others) = self.allocations.split_last()?;
+        let label = last.id.to_lowercase();
+        let labelled = label.is_empty()
+            || ["total", "sum", "gesamt"]
+                .iter()
+                .any(|word| label.contains(word));
+        let sum: u128 = others.iter().map(|buffer| u128::from(buffer.size)).sum();
+        (labelled && others.len() > 1 && sum == last.size.into()).then(|| self.lines[others.len()])
+    }
+
     pub(super) fn into_trace(self) -> Result<Trace, ReadError> {
         checked_trace(self.allocations, &self.lines)
     }

@@ -15,11 +15,18 @@ pub enum ReadWarning {
     /// A CSV has columns, with these titles, that are not read.
     #[non_exhaustive]
     IgnoredColumns { titles: Vec<String> },
+    /// A CSV's last row, on this line, was read as a buffer but looks like a row of totals.
+    #[non_exhaustive]
+    TotalsRow { line: u64 },
 }
 
 impl fmt::Display for ReadWarning {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::TotalsRow { line } => write!(
+                formatter,
+                "line {line} looks like a row of totals, but is read as a buffer; delete it if it is not one"
+            ),
             Self::IgnoredColumns { titles } => {
                 const SHOWN: usize = 8;
                 let shown =
