@@ -5,9 +5,9 @@ mod embedded;
 mod fuzz;
 mod layers;
 mod loom;
-mod page;
 mod project;
 mod python;
+mod report;
 mod test;
 mod vulkan;
 
@@ -26,7 +26,7 @@ enum Task {
     /// Run the loom models alone
     Loom,
     /// Check the report's page alone: types, lints, and its test in Chromium
-    Page,
+    Report,
     /// Build for microcontrollers, test on 32 bits, and run and measure the firmware
     Embedded(embedded::Options),
     /// Measure our allocators beside their peers
@@ -48,7 +48,7 @@ fn run(task: Task) -> anyhow::Result<()> {
     match task {
         Task::Test => test::run(&mut project)?,
         Task::Loom => loom::run(&mut project)?,
-        Task::Page => page::check(&mut project)?,
+        Task::Report => report::check(&mut project)?,
         Task::Embedded(options) => embedded::run(&mut project, &options)?,
         Task::Fuzz(options) => fuzz::run(&project, &options)?,
         Task::Bench(options) => bench::run(&project, &options)?,

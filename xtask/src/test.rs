@@ -8,7 +8,7 @@ use xshell::cmd;
 
 use crate::project::{BENCHES, Project, read_metadata};
 use crate::vulkan::{self, Support};
-use crate::{fuzz, layers, loom, page, python};
+use crate::{fuzz, layers, loom, python, report};
 
 pub(crate) fn run(project: &mut Project) -> Result<()> {
     layers::check(&project.metadata)?;
@@ -22,7 +22,7 @@ pub(crate) fn run(project: &mut Project) -> Result<()> {
     let support = vulkan::prepare(project);
     check_each_crate_alone(project, support)?;
     check_packages(project, &project.metadata.clone(), support)?;
-    page::check(project)?;
+    report::check(project)?;
     if support == Support::Full {
         let example = ["--example", "vulkan_network"];
         cmd!(project.shell, "cargo run --all-features {example...}").run()?;

@@ -12,9 +12,10 @@ const BAR_WIDTH: f64 = 18.0;
 
 /// A name from a trace, with nothing that a terminal would act on, cut to its column.
 fn label(name: &str) -> String {
-    let mut shown: Vec<char> = name.escape_debug().take(NAME_WIDTH + 1).collect();
+    let mut shown: Vec<char> = name.escape_debug().collect();
     if shown.len() > NAME_WIDTH {
-        shown.splice(NAME_WIDTH - 1.., ['…']);
+        // An operator's name says most at its end.
+        shown.splice(10..shown.len() - (NAME_WIDTH - 11), ['…']);
     }
     format!("{:NAME_WIDTH$}", String::from_iter(shown))
 }

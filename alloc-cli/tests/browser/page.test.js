@@ -1,4 +1,4 @@
-// Uses the page of `plan --report` in Chromium. `cargo xtask page` sets the two variables.
+// Uses the page of `plan --report` in Chromium. `cargo xtask report` sets the two variables.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
@@ -12,7 +12,7 @@ import { chromium } from "playwright-core";
 /** @typedef {import("playwright-core").Page} Page */
 
 const { TENSOR_ALLOC, CHROMIUM } = process.env;
-assert(TENSOR_ALLOC && CHROMIUM, "run this with `cargo xtask page`");
+assert(TENSOR_ALLOC && CHROMIUM, "run this with `cargo xtask report`");
 const folder = mkdtempSync(join(tmpdir(), "report-"));
 const browser = await chromium.launch({ executablePath: CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
 after(async () => {
