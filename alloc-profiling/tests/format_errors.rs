@@ -81,7 +81,7 @@ fn a_bad_json_buffer_is_blamed_on_its_line() {
 #[test]
 fn a_bad_json_document_is_refused() {
     for (text, cause) in [
-        (r#"{"traceEvents":[]}"#, "no `format`"),
+        (r#"{"events":[]}"#, "no `format`"),
         (
             r#"{"format":"tensor-alloc-plan","buffers":[]}"#,
             "missing field `version`",

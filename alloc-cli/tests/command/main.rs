@@ -2,6 +2,7 @@
 
 mod inspect;
 mod plan;
+mod profile;
 mod replay;
 mod replay_page;
 mod replay_unplanned;

@@ -2,6 +2,8 @@
 
 use std::{fmt, io};
 
+use alloc_core::Device;
+
 use crate::{InvalidPlan, TraceError};
 
 /// Why a trace or a plan could not be read, and where.
@@ -73,7 +75,9 @@ pub enum ReadErrorKind {
         value: String,
         expected: &'static str,
     },
-    #[error("this JSON has no `format` of \"tensor-alloc-trace\" or \"tensor-alloc-plan\"")]
+    #[error(
+        "this JSON has no `format` of \"tensor-alloc-trace\" or \"tensor-alloc-plan\", and no `traceEvents` of a profiler export"
+    )]
     UnknownFormat,
     #[error(
         "the file has format version {found}, but this release reads up to {supported}; upgrade tensor-alloc"
@@ -85,6 +89,23 @@ pub enum ReadErrorKind {
     Limit { what: &'static str, limit: u64 },
     #[error("this is a trace, not a plan")]
     NotAPlan,
+    #[error(
+        "this profile has no memory events; pass `profile_memory=True` to `torch.profiler.profile`"
+    )]
+    MemoryNotProfiled,
+    /// `failed_request` is the largest request that ran out of memory, in bytes.
+    #[error("memory was profiled, but no allocation was seen{}", failure_note(*failed_request))]
+    #[non_exhaustive]
+    NoAllocations { failed_request: Option<u64> },
+    #[error(
+        "the profile has no allocation on {device}, only on {}",
+        device_list(present)
+    )]
+    #[non_exhaustive]
+    AbsentDevice {
+        device: Device,
+        present: Vec<Device>,
+    },
     #[error(transparent)]
     InvalidTrace(TraceError),
     /// The file was read whole, and its plan fails the verifier.
@@ -112,6 +133,24 @@ impl ReadErrorKind {
             expected,
         }
     }
+}
+
+fn failure_note(failed_request: Option<u64>) -> String {
+    match failed_request {
+        Some(bytes) => format!("; a request for {} ran out of memory", readable_size(bytes)),
+        None => "; tensors made before the profiler starts are not recorded".into(),
+    }
+}
+
+fn device_list(devices: &[Device]) -> String {
+    excerpt(&Vec::from_iter(devices.iter().map(Device::to_string)).join(", "))
+}
+
+pub(super) fn readable_size(bytes: u64) -> String {
+    let power = bytes.max(1).ilog(1024);
+    let unit = ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize];
+    let hundredths = (100.0 * bytes as f64 / 1024_u64.pow(power) as f64).round();
+    format!("{} {unit}", hundredths / 100.0)
 }
 
 /// Keeps a message short, whatever the file holds.

@@ -1,7 +1,6 @@
-//! From bytes to a stream of text: unpacking, telling the format, and counting lines.
+//! From bytes to a stream of text: unpacking, and telling the format.
 
-use std::cell::Cell;
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{self, Cursor, Read};
 
 use flate2::read::MultiGzDecoder;
 
@@ -63,65 +62,5 @@ impl<R: Read> Read for Gzip<R> {
         self.0
             .read(buffer)
             .map_err(|error| io::Error::new(error.kind(), format!("cannot unpack gzip: {error}")))
-    }
-}
-
-/// How far a parser has read.
-#[derive(Default)]
-pub(super) struct Progress {
-    line: Cell<u64>,
-}
-
-impl Progress {
-    /// The line of the last byte that the parser took.
-    pub(super) fn line(&self) -> u64 {
-        self.line.get()
-    }
-
-    /// The line on which `text`, which the parser has just finished, began.
-    pub(super) fn first_line_of(&self, text: &[u8]) -> u64 {
-        let breaks = text.iter().filter(|&&byte| byte == b'\n').count();
-        self.line().saturating_sub(breaks as u64)
-    }
-}
-
-/// Hands out at most one line for each read, so that even a buffering parser's line is known.
-pub(super) struct Lines<'a, R> {
-    text: BufReader<R>,
-    last: u8,
-    progress: &'a Progress,
-}
-
-impl<'a, R: Read> Lines<'a, R> {
-    pub(super) fn new(text: R, progress: &'a Progress) -> Self {
-        Self {
-            text: BufReader::new(text),
-            last: b'\n',
-            progress,
-        }
-    }
-}
-
-impl<R: Read> Read for Lines<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Err(error) = self.text.fill_buf() {
-            if error.kind() != io::ErrorKind::Interrupted {
-                return Err(error);
-            }
-        }
-        let ready = self.text.buffer();
-        let ready = &ready[..ready.len().min(buffer.len())];
-        let Some(&first) = ready.first() else {
-            return Ok(0);
-        };
-        if self.last == b'\n' || (self.last == b'\r' && first != b'\n') {
-            self.progress.line.set(self.progress.line() + 1);
-        }
-        let line_break = ready.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
-        let length = line_break.map_or(ready.len(), |at| at + 1);
-        buffer[..length].copy_from_slice(&ready[..length]);
-        self.last = ready[length - 1];
-        self.text.consume(length);
-        Ok(length)
     }
 }

@@ -1,18 +1,19 @@
 //! Traces and plans as versioned JSON, read as a stream.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::io::{self, Read, Write};
+use std::mem;
 
-use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::value::RawValue;
+use alloc_core::Device;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::error::excerpt;
-use super::input::{Lines, Progress};
+use super::json_stream::{Stream, Value};
 use super::output::Contents;
+use super::profile::Profile;
 use super::table::{Kind, Table};
-use super::{ReadError, ReadErrorKind};
+use super::{ReadError, ReadErrorKind, limits};
 use crate::{Allocation, Placement};
 
 const VERSION: u64 = 1;
@@ -76,37 +77,96 @@ pub(super) fn write(contents: Contents, mut writer: impl Write) -> io::Result<()
     writeln!(writer, "\n  ]\n}}")
 }
 
-pub(super) fn read(text: impl Read, wanted: Kind) -> Result<Table, ReadError> {
-    let progress = Progress::default();
-    let mut parser = serde_json::Deserializer::from_reader(Lines::new(text, &progress));
-    let mut document = Document {
-        progress: &progress,
-        tag: None,
-        version: None,
-        has_buffers: false,
-        table: Table::default(),
-        fault: None,
+/// Reads our own JSON or a profiler export. Only the keys tell which, and they come in any order.
+pub(super) fn read(
+    mut text: impl Read,
+    wanted: Kind,
+    device: Option<Device>,
+) -> Result<Table, ReadError> {
+    let mut stream = Stream::new(&mut text);
+    let mut document = Document::default();
+    let parsed = match stream.peek()? {
+        b'[' => document.profile.read_events(&mut stream),
+        _ => stream.object(|stream, key| document.read_member(stream, key)),
     };
-    let parsed = parser
-        .deserialize_map(&mut document)
-        .and_then(|()| parser.end());
-    document.finish(parsed, wanted)
+    let last_line = stream.line();
+    document.finish(
+        parsed.and_then(|()| stream.finish()),
+        last_line,
+        wanted,
+        device,
+    )
 }
 
 /// The top-level object. Values come with their lines.
-struct Document<'a> {
-    progress: &'a Progress,
+#[derive(Default)]
+struct Document {
     tag: Option<(String, u64)>,
     version: Option<(u64, u64)>,
     has_buffers: bool,
+    buffers: u64,
+    text_bytes: u64,
     table: Table,
+    profile: Profile,
     /// Held back until the tag and the version, which may come last, have had their say.
+    /// An export has none: its metadata may use any key.
     fault: Option<ReadError>,
 }
 
-impl Document<'_> {
-    fn finish(self, parsed: serde_json::Result<()>, wanted: Kind) -> Result<Table, ReadError> {
-        let last_line = self.progress.line();
+impl Document {
+    fn read_member(&mut self, stream: &mut Stream, key: &str) -> Result<(), ReadError> {
+        let line = stream.line();
+        let is_list = stream.peek()? == b'[';
+        let complaint = match key {
+            "format" => duplicate(read_field(stream, &mut self.tag, &mut self.fault)?),
+            "version" => duplicate(read_field(stream, &mut self.version, &mut self.fault)?),
+            "alignment" => duplicate(read_field(
+                stream,
+                &mut self.table.alignment,
+                &mut self.fault,
+            )?),
+            "buffers" if is_list => {
+                stream.list(|stream| self.read_buffer(stream))?;
+                duplicate(mem::replace(&mut self.has_buffers, true))
+            }
+            "buffers" => {
+                stream.skip()?;
+                Some("expected a list in field")
+            }
+            _ => {
+                self.read_foreign_member(stream, key)?;
+                Some("unknown field")
+            }
+        };
+        if let Some(complaint) = complaint {
+            let message = || format!("{complaint} {:?}", excerpt(key));
+            self.fault
+                .get_or_insert_with(|| ReadErrorKind::Syntax(message()).at(line));
+        }
+        Ok(())
+    }
+
+    fn read_foreign_member(&mut self, stream: &mut Stream, key: &str) -> Result<(), ReadError> {
+        match key {
+            "traceEvents" => {
+                self.profile.recognised = true;
+                self.profile.read_events(stream)
+            }
+            "profile_memory" => {
+                self.profile.memory_profiled |= matches!(stream.value()?.bytes, b"1" | b"true");
+                Ok(())
+            }
+            _ => stream.skip(),
+        }
+    }
+
+    fn finish(
+        self,
+        parsed: Result<(), ReadError>,
+        last_line: u64,
+        wanted: Kind,
+        device: Option<Device>,
+    ) -> Result<Table, ReadError> {
         let kind = match &self.tag {
             Some((tag, line)) if tag == TRACE_TAG => Ok((Kind::Trace, *line)),
             Some((tag, line)) if tag == PLAN_TAG => Ok((Kind::Plan, *line)),
@@ -121,8 +181,17 @@ impl Document<'_> {
             }
             .at(line));
         }
-        parsed.map_err(|error| cause(error).at(last_line))?;
+        parsed?;
+        if kind.is_err() && self.profile.recognised {
+            return match wanted {
+                Kind::Trace => self.profile.into_table(device),
+                Kind::Plan => Err(ReadErrorKind::NotAPlan.at(1)),
+            };
+        }
         let (kind, tag_line) = kind?;
+        if let Some(fault) = self.fault {
+            return Err(fault);
+        }
         let missing =
             |field| Err(ReadErrorKind::Syntax(format!("missing field `{field}`")).at(last_line));
         match self.version {
@@ -131,9 +200,6 @@ impl Document<'_> {
                 return Err(ReadErrorKind::value("version", "0", "1 or more").at(line));
             }
             Some(_) => {}
-        }
-        if let Some(fault) = self.fault {
-            return Err(fault);
         }
         if !self.has_buffers {
             return missing("buffers");
@@ -151,18 +217,20 @@ impl Document<'_> {
         Ok(self.table)
     }
 
-    fn add_buffer(&mut self, text: &str) -> Result<(), ReadError> {
-        let line = self.progress.first_line_of(text.as_bytes());
-        // Serde would take a list, too, as the fields in their order.
-        if !text.starts_with('{') {
-            return Err(
-                ReadErrorKind::value("buffers[]", text, "an object").at(self.progress.line())
-            );
+    fn read_buffer(&mut self, stream: &mut Stream) -> Result<(), ReadError> {
+        let value = stream.value()?;
+        self.buffers += 1;
+        limits::BUFFERS.check(self.buffers, value.line)?;
+        if self.fault.is_none() {
+            self.fault = self.add_buffer(value).err();
         }
-        let buffer: Buffer = serde_json::from_str(text).map_err(|error| {
-            let line = line + error.line().saturating_sub(1) as u64;
-            cause(error).at(line)
-        })?;
+        limits::KEPT_TEXT_BYTES.check(self.text_bytes, value.line)
+    }
+
+    fn add_buffer(&mut self, value: Value) -> Result<(), ReadError> {
+        let line = value.line;
+        let buffer: Buffer = value.parse_object("buffers[]")?;
+        self.text_bytes += (buffer.id.len() + buffer.name.as_deref().map_or(0, str::len)) as u64;
         let chunk = buffer.chunk.unwrap_or(0);
         let allocation = Allocation {
             alignment: buffer.alignment.unwrap_or(1),
@@ -179,86 +247,22 @@ impl Document<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for &mut Document<'_> {
-    type Value = ();
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("an object with `format`, `version` and `buffers`")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some(key) = map.next_key::<String>()? {
-            let line = self.progress.line();
-            let repeated = match key.as_str() {
-                "format" => self.tag.replace((map.next_value()?, line)).is_some(),
-                "version" => self.version.replace((map.next_value()?, line)).is_some(),
-                "alignment" => self
-                    .table
-                    .alignment
-                    .replace((map.next_value()?, line))
-                    .is_some(),
-                "buffers" => {
-                    map.next_value_seed(Buffers(self))?;
-                    std::mem::replace(&mut self.has_buffers, true)
-                }
-                _ => {
-                    map.next_value::<IgnoredAny>()?;
-                    let message = || format!("unknown field {:?}", excerpt(&key));
-                    self.fault
-                        .get_or_insert_with(|| ReadErrorKind::Syntax(message()).at(line));
-                    false
-                }
-            };
-            if repeated {
-                return Err(de::Error::custom(format_args!("duplicate field `{key}`")));
-            }
+/// Returns whether `field` had a value already.
+fn read_field<T: DeserializeOwned>(
+    stream: &mut Stream,
+    field: &mut Option<(T, u64)>,
+    fault: &mut Option<ReadError>,
+) -> Result<bool, ReadError> {
+    let value = stream.value()?;
+    Ok(match value.parse() {
+        Ok(parsed) => field.replace((parsed, value.line)).is_some(),
+        Err(error) => {
+            fault.get_or_insert(error);
+            false
         }
-        Ok(())
-    }
+    })
 }
 
-/// The list of buffers, which goes into the table as it is read.
-struct Buffers<'a, 'b>(&'a mut Document<'b>);
-
-impl<'de> DeserializeSeed<'de> for Buffers<'_, '_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_seq(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Buffers<'_, '_> {
-    type Value = ();
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("a list of buffers")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
-        while let Some(buffer) = list.next_element::<Box<RawValue>>()? {
-            if self.0.fault.is_none() {
-                self.0.fault = self.0.add_buffer(buffer.get()).err();
-            }
-        }
-        Ok(())
-    }
-}
-
-/// The cause without serde's own position, which may count from the start of one buffer.
-fn cause(error: serde_json::Error) -> ReadErrorKind {
-    if error.is_io() {
-        return ReadErrorKind::from_io(error.into());
-    }
-    if error.is_eof() {
-        return ReadErrorKind::Syntax("the JSON is cut short".into());
-    }
-    let position = format!(" at line {} column {}", error.line(), error.column());
-    let message = error.to_string();
-    let message = message
-        .trim_end_matches(&position)
-        .replace(char::is_control, " ");
-    ReadErrorKind::Syntax(excerpt(
-        &message.replace("expected u64", "expected a whole number from 0 to 2^64 - 1"),
-    ))
+fn duplicate(repeated: bool) -> Option<&'static str> {
+    repeated.then_some("duplicate field")
 }

@@ -14,6 +14,12 @@ pub(super) const BUFFERS: Limit = Limit::new("buffers", 5_000_000);
 pub(super) const ROW_BYTES: Limit = Limit::new("bytes in a row", 1 << 20);
 pub(super) const CSV_LINES: Limit = Limit::new("lines of CSV", 20_000_000);
 pub(super) const CSV_BYTES: Limit = Limit::new("bytes of CSV", 1 << 30);
+pub(super) const JSON_VALUE_BYTES: Limit = Limit::new("bytes in one JSON value", 8 << 20);
+pub(super) const JSON_SPACE_BYTES: Limit = Limit::new("bytes of white space in a row", 8 << 20);
+pub(super) const JSON_DEPTH: Limit = Limit::new("levels of nesting", 64);
+pub(super) const KEPT_TEXT_BYTES: Limit = Limit::new("bytes of ids and names", 1 << 30);
+pub(super) const PROFILE_EVENTS: Limit = Limit::new("operators and memory events", 30_000_000);
+pub(super) const PROFILE_LABELS: Limit = Limit::new("names of operators and threads", 1_000_000);
 pub(super) const UNPACKED_BYTES: Limit = Limit::new("unpacked bytes", 16 << 30);
 
 impl Limit {

@@ -7,9 +7,11 @@ mod dialect;
 mod error;
 mod input;
 mod json;
+mod json_stream;
 mod limits;
 mod number;
 mod output;
+mod profile;
 mod reader;
 mod records;
 mod table;
@@ -20,6 +22,8 @@ mod warning;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
+
+use alloc_core::Device;
 
 pub use error::{ReadError, ReadErrorKind};
 pub use reader::{Loaded, Reader};
@@ -52,7 +56,8 @@ impl Format {
 }
 
 impl Trace {
-    /// Reads CSV or JSON, plain or gzipped.
+    /// Reads CSV, JSON or a PyTorch profiler export, plain or gzipped. A [`Reader`] also tells
+    /// the warnings, and can pick an export's device.
     ///
     /// A JSON plan gives its trace. In a CSV, each `offset` pins its buffer.
     ///
@@ -108,10 +113,10 @@ impl Plan {
     }
 }
 
-fn read(reader: &mut dyn Read, wanted: Kind) -> Result<Table, ReadError> {
+fn read(reader: &mut dyn Read, wanted: Kind, device: Option<Device>) -> Result<Table, ReadError> {
     match input::open(reader)? {
         (Syntax::Csv, text) => csv::read(text, wanted),
-        (Syntax::Json, text) => json::read(text, wanted),
+        (Syntax::Json, text) => json::read(text, wanted, device),
     }
 }
 

@@ -64,7 +64,7 @@ impl Reader {
         wanted: Kind,
         check: fn(Table) -> Result<T, ReadError>,
     ) -> Result<Loaded<T>, ReadError> {
-        let mut table = super::read(reader, wanted)?;
+        let mut table = super::read(reader, wanted, self.device)?;
         let mut warnings = mem::take(&mut table.warnings);
         let devices = mem::take(&mut table.devices);
         if let Some(device) = self.device.filter(|_| devices.is_empty()) {

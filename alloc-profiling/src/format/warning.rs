@@ -4,6 +4,8 @@ use std::fmt;
 
 use alloc_core::Device;
 
+use super::error::readable_size;
+
 /// Something that the reader passed over or made good, which may change the result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -12,12 +14,28 @@ pub enum ReadWarning {
     /// A device was asked for, but only a profiler export has devices.
     #[non_exhaustive]
     DeviceIgnored { device: Device },
+    /// A profile frees memory that it never saw allocated. Such frees take no tick.
+    #[non_exhaustive]
+    OrphanFrees { count: u64 },
+    /// A profile allocates addresses that are live. Each older buffer ends there.
+    #[non_exhaustive]
+    MissedFrees { count: u64 },
+    /// A profile frees buffers with another size than they had. Each ends there.
+    #[non_exhaustive]
+    MismatchedFrees { count: u64 },
+    /// Requests failed in the profiled run, and are not in the trace. `bytes` is the largest.
+    #[non_exhaustive]
+    OutOfMemory { device: Device, bytes: u64 },
     /// A CSV has columns, with these titles, that are not read.
     #[non_exhaustive]
     IgnoredColumns { titles: Vec<String> },
     /// A CSV's last row, on this line, was read as a buffer but looks like a row of totals.
     #[non_exhaustive]
     TotalsRow { line: u64 },
+}
+
+fn frees(count: u64) -> String {
+    format!("{count} free{}", if count == 1 { "" } else { "s" })
 }
 
 impl fmt::Display for ReadWarning {
@@ -37,6 +55,26 @@ impl fmt::Display for ReadWarning {
                 }
                 Ok(())
             }
+            Self::OrphanFrees { count } => write!(
+                formatter,
+                "skipped {} of memory that was allocated before the profile began",
+                frees(*count)
+            ),
+            Self::MissedFrees { count } => write!(
+                formatter,
+                "the profiler missed {}, as it does on other threads; such a buffer ends where its address is allocated again",
+                frees(*count)
+            ),
+            Self::MismatchedFrees { count } => write!(
+                formatter,
+                "{} had another size than the allocation; the profiler may have missed events",
+                frees(*count)
+            ),
+            Self::OutOfMemory { device, bytes } => write!(
+                formatter,
+                "a request for {} ran out of memory on {device}, and is not in the trace",
+                readable_size(*bytes)
+            ),
             Self::DeviceIgnored { device } => write!(
                 formatter,
                 "the device {device} is ignored: only a profiler export has devices"
