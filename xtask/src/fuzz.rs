@@ -35,6 +35,7 @@ pub(crate) fn run(project: &Project, options: &Options) -> Result<()> {
         &time,
         "-timeout=10",
         "-verbosity=0",
+        "-print_funcs=0",
         "-print_final_stats=1",
     ])
     .run()?;
