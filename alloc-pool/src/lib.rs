@@ -16,6 +16,8 @@
 //! [`Pool`] is for one thread and [`SharedPool`] for many. [`Naive`] caches nothing.
 //! A [`MemoryManager`] keeps one of each kind for every device.
 
+#[cfg(not(tensor_alloc_loom))]
+mod global;
 mod heap;
 mod holdings;
 mod lock;
@@ -28,6 +30,8 @@ mod shared;
 mod supply;
 mod sync;
 
+#[cfg(not(tensor_alloc_loom))]
+pub use global::GlobalPool;
 pub use manager::{AllocatorKind, Managed, ManagerError, MemoryManager};
 pub use naive::Naive;
 pub use options::PoolOptions;

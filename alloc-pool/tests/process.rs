@@ -1,8 +1,10 @@
-//! What the kernel sees. One test, because both parts concern the whole process.
+//! What the kernel sees. One test, because its parts concern the whole process.
 #![cfg(all(target_os = "linux", target_pointer_width = "64"))]
 
+use std::alloc::{GlobalAlloc, Layout};
+
 use alloc_core::{Allocator, Buffer, Host, Request};
-use alloc_pool::Pool;
+use alloc_pool::{GlobalPool, Pool};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
 const MIB: u64 = 1 << 20;
@@ -33,6 +35,12 @@ fn trim_lowers_the_resident_size() -> u64 {
 
 #[test]
 fn the_pool_uses_a_range_or_under_an_address_limit_segments() {
+    let (global, resident) = (GlobalPool::new(), memory(1));
+    // SAFETY: the size is not zero, and the block ends with its allocator.
+    let fresh = unsafe { global.alloc_zeroed(Layout::new::<[u8; 64 << 20]>()) };
+    assert!(!fresh.is_null() && memory(1) < resident + 8 * MIB);
+    drop(global);
+
     let mut limit = getrlimit(Resource::As);
     let space = trim_lowers_the_resident_size();
     assert!(space > 1 << 32 || limit.current.is_some());

@@ -24,6 +24,8 @@
 //! | Serve a run from a [`Plan`] | [`Replay`], [`SharedReplay`] | [`Arena::begin`] |
 
 mod format;
+#[cfg(not(tensor_alloc_loom))]
+mod global;
 mod mismatch;
 mod overwrites;
 mod plan;
@@ -36,6 +38,8 @@ mod sync;
 mod trace;
 
 pub use format::{Format, Loaded, ReadError, ReadErrorKind, ReadWarning, Reader};
+#[cfg(not(tensor_alloc_loom))]
+pub use global::{Beneath, GlobalReplay};
 pub use mismatch::{Mismatch, MismatchKind};
 pub use overwrites::Overwrites;
 pub use plan::{InvalidPlan, Placement, Plan};

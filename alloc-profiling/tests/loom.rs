@@ -102,6 +102,27 @@ fn two_threads_race_to_begin() {
 }
 
 #[test]
+fn a_look_up_by_address_races_the_pass() {
+    loom::model(|| {
+        let profiled = Arc::new(Profiled::new(Host::new()));
+        let arena = profiled.arena(&plan(3)).unwrap();
+        let _pass = arena.begin().unwrap();
+        drop(take(&profiled));
+        let (theirs, block, request) = take(&profiled).into_raw_parts();
+        // SAFETY: the block is live, and is freed once.
+        let other = thread::spawn(move || unsafe {
+            assert_eq!(
+                theirs.find_block(block.address(), request).as_ref(),
+                Some(&block)
+            );
+            theirs.deallocate(block, request);
+        });
+        drop(take(&profiled));
+        other.join().unwrap();
+    });
+}
+
+#[test]
 fn the_last_free_races_the_guard_and_the_arena() {
     loom::model(|| {
         let profiled = Arc::new(Profiled::new(Host::new()));

@@ -31,10 +31,11 @@ impl<A> Listed<A> {
 }
 
 impl<U: Allocator> Profiled<U> {
-    pub(super) fn is_planned(&self, block: &Block<U::Address>) -> bool {
+    /// The block at a live block's address, if an arena holds it.
+    pub(super) fn find_planned(&self, address: U::Address) -> Option<Block<U::Address>> {
         lock(&self.arenas)
             .iter()
-            .any(|listed| listed.stage().holds(block))
+            .find_map(|listed| listed.stage().cursor.find(address))
     }
 
     /// Frees a live block if an arena holds it, and tells whether one did.

@@ -110,6 +110,17 @@ impl<U: Allocator> Profiled<U> {
         !States::of(self.id()).get(mode).is_null()
     }
 
+    /// Whether a live block may be resized by the upstream. Under a guard the caller must move it,
+    /// which is a step that a plan can hold.
+    pub(crate) fn is_bystander(&self, address: U::Address) -> bool {
+        States::of(self.id()).is_empty() && self.find_planned(address).is_none()
+    }
+
+    pub(crate) fn count_resize(&self, from: u64, to: u64) {
+        self.live.resize(from, to);
+        self.held.resize(from, to);
+    }
+
     fn id(&self) -> u64 {
         self.id.load(Relaxed)
     }
@@ -206,16 +217,26 @@ unsafe impl<U: Allocator> Allocator for Profiled<U> {
     }
 
     unsafe fn resize(&self, block: &Block<U::Address>, request: Request, resized: Request) -> bool {
-        // Under a guard the caller must move the block, which is a step that a plan can hold.
-        let done = States::of(self.id()).is_empty()
-            && !self.is_planned(block)
+        let done = self.is_bystander(block.address())
             // SAFETY: the caller's promise; a block that no stage holds is the upstream's.
             && unsafe { self.upstream.resize(block, request, resized) };
         if done {
-            self.live.resize(request.size(), resized.size());
-            self.held.resize(request.size(), resized.size());
+            self.count_resize(request.size(), resized.size());
         }
         done
+    }
+
+    unsafe fn find_block(
+        &self,
+        address: U::Address,
+        request: Request,
+    ) -> Option<Block<U::Address>> {
+        if request.size() == 0 {
+            return None;
+        }
+        // SAFETY: the caller's promise; a block that no stage holds is the upstream's.
+        self.find_planned(address)
+            .or_else(|| unsafe { self.upstream.find_block(address, request) })
     }
 
     fn stats(&self) -> Stats {

@@ -9,10 +9,11 @@ use std::alloc::System;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use alloc_core::{Address, AllocError, AllocErrorKind, Block, Request};
+use allocator_api2::vec::Vec;
 
 use super::table::{Slot, Table};
 use super::{PassReport, ReplayError};
-use crate::sync::{AtomicU64, Cell};
+use crate::sync::{AtomicU64, AtomicUsize, Cell};
 use crate::{Mismatch, MismatchKind};
 
 /// One thread at a time, the *owner*, may call the methods that do not say "any thread".
@@ -20,7 +21,10 @@ use crate::{Mismatch, MismatchKind};
 pub(crate) struct Cursor<A> {
     /// Empty while there is no plan.
     slots: Table<A>,
-    next: Cell<usize>,
+    /// The planned slots, by position and then by index.
+    by_position: Vec<u32, System>,
+    /// Only the owner writes it.
+    next: AtomicUsize,
     /// `next` is served only below this, which is zero unless a pass is following the plan.
     end: Cell<usize>,
     /// Bytes handed out, less those that the owner has freed. Only the owner writes it. It wraps.
@@ -35,7 +39,8 @@ impl<A: Address> Cursor<A> {
     pub(super) fn new() -> Self {
         Self {
             slots: Table::new_in(System),
-            next: Cell::new(0),
+            by_position: Vec::new_in(System),
+            next: AtomicUsize::new(0),
             end: Cell::new(0),
             handed_out: AtomicU64::new(0),
             freed_by_others: AtomicU64::new(0),
@@ -46,6 +51,11 @@ impl<A: Address> Cursor<A> {
 
     /// Returns the old table. No block may be live, and no pass running.
     pub(super) fn set_table(&mut self, slots: Table<A>) -> Table<A> {
+        self.by_position.clear();
+        let planned = (0..).zip(&slots).filter(|(_, slot)| slot.size > 0);
+        self.by_position.extend(planned.map(|(index, _)| index));
+        self.by_position
+            .sort_unstable_by_key(|&index| (slots[index as usize].address.position(), index));
         std::mem::replace(&mut self.slots, slots)
     }
 
@@ -62,7 +72,7 @@ impl<A: Address> Cursor<A> {
         let mut report = PassReport::default();
         match self.live() {
             0 => {
-                self.next.set(0);
+                self.next.store(0, Relaxed);
                 self.end.set(steps);
             }
             bytes if self.strict => return Err(ReplayError::InUse { bytes }),
@@ -79,7 +89,7 @@ impl<A: Address> Cursor<A> {
 
     pub(super) fn finish(&self) -> PassReport {
         let mut report = self.report.take().unwrap_or_default();
-        let (index, kind) = (self.next.get(), MismatchKind::Missing);
+        let (index, kind) = (self.next.load(Relaxed), MismatchKind::Missing);
         if index < self.end.replace(0) {
             report.mismatch.get_or_insert(Mismatch { index, kind });
         }
@@ -90,7 +100,7 @@ impl<A: Address> Cursor<A> {
     /// The next planned block, if it serves `request` and its bytes are clear.
     #[inline(always)]
     pub(super) fn take(&self, request: Request) -> Option<Block<A>> {
-        let index = self.next.get();
+        let index = self.next.load(Relaxed);
         if index >= self.end.get() {
             return None;
         }
@@ -104,7 +114,7 @@ impl<A: Address> Cursor<A> {
         let block = Block::new(slot.address, index);
         let pending = &self.slots.get(slot.due as usize)?.pending;
         pending.set(pending.get().wrapping_add(1));
-        self.next.set(index + 1);
+        self.next.store(index + 1, Relaxed);
         self.count(request.size());
         Some(block)
     }
@@ -124,10 +134,10 @@ impl<A: Address> Cursor<A> {
         let Some(mut report) = self.report.get() else {
             return upstream();
         };
-        let index = self.next.get();
+        let index = self.next.load(Relaxed);
         let kind = match self.slots.get(index).filter(|_| index < self.end.get()) {
             Some(slot) if slot.size == 0 && is_clear(slot) => {
-                return upstream().inspect(|_| self.next.set(index + 1));
+                return upstream().inspect(|_| self.next.store(index + 1, Relaxed));
             }
             Some(slot) => refusal(slot, request),
             None => MismatchKind::Extra,
@@ -142,6 +152,24 @@ impl<A: Address> Cursor<A> {
         self.report.set(Some(report));
         self.end.set(0);
         Ok(block)
+    }
+
+    /// The planned block that starts at a live block's address. Any thread may ask.
+    ///
+    /// It is the last one served there: no later one can be, nor a new pass begin, while it lives.
+    pub(crate) fn find(&self, address: A) -> Option<Block<A>> {
+        let slot = |index: &u32| &self.slots[*index as usize];
+        let served = (address.position(), self.next.load(Relaxed));
+        let end = self
+            .by_position
+            .partition_point(|index| (slot(index).address.position(), *index as usize) < served);
+        // Chunks on a device share positions.
+        let mut same = self.by_position[..end]
+            .iter()
+            .rev()
+            .take_while(|index| slot(index).address.position() == served.0);
+        same.find(|index| slot(index).address == address)
+            .map(|&index| Block::new(address, index as usize))
     }
 
     /// The slot at which a live block is due, if it is a planned one. Any thread may ask.

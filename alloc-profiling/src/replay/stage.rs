@@ -135,11 +135,6 @@ impl<A: Address> Stage<A> {
         }
     }
 
-    /// Whether a live block is one of the stage's. Any thread may ask.
-    pub(crate) fn holds(&self, block: &Block<A>) -> bool {
-        self.cursor.due(block).is_some()
-    }
-
     /// Frees a live block if it is one of the stage's, and tells whether it was.
     #[inline(always)]
     pub(crate) fn free<const SHARED: bool>(&self, block: &Block<A>, request: Request) -> bool {

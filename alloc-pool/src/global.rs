@@ -1,0 +1,167 @@
+//! The pool as a `#[global_allocator]`.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::ptr;
+
+use alloc_core::{AllocError, Allocator, Block, Host, HostAddress, Request, Stats};
+
+use crate::{PoolOptions, SharedPool};
+
+/// A `#[global_allocator]` that serves large requests from a [`SharedPool`], and leaves the rest
+/// to the allocator beneath.
+///
+/// `realloc` stays in place where it can, and `alloc_zeroed` writes only reused bytes. Each pooled
+/// block has a header of 64 bytes, or of its alignment.
+///
+/// ```
+/// #[global_allocator]
+/// static MEMORY: alloc_pool::GlobalPool = alloc_pool::GlobalPool::new();
+///
+/// fn main() {
+///     let activations = vec![0.0f32; 1 << 20];
+///     assert!(MEMORY.stats().live >= size_of_val(&*activations) as u64);
+/// }
+/// ```
+#[derive(Debug)]
+pub struct GlobalPool<G = System> {
+    pool: SharedPool<Host>,
+    threshold: usize,
+    beneath: G,
+}
+
+impl GlobalPool {
+    /// Pools requests of 4 KiB and more, over the system's allocator.
+    pub const fn new() -> Self {
+        Self::over(System, 4096)
+    }
+}
+
+impl Default for GlobalPool {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<G> GlobalPool<G> {
+    /// Pools requests of `threshold` bytes and more.
+    pub const fn over(beneath: G, threshold: usize) -> Self {
+        Self::with_options(beneath, threshold, PoolOptions::new())
+    }
+
+    /// As [`over`](Self::over), with the pool's options.
+    pub const fn with_options(beneath: G, threshold: usize, options: PoolOptions) -> Self {
+        Self {
+            pool: SharedPool::with_options(Host::new(), options),
+            threshold,
+            beneath,
+        }
+    }
+
+    /// The pool's counters, headers included.
+    pub fn stats(&self) -> Stats {
+        self.pool.stats()
+    }
+
+    /// Gives the pool's idle memory back, and returns how many bytes that was.
+    pub fn trim(&self) -> u64 {
+        self.pool.trim()
+    }
+}
+
+/// The request for a block and the header before it, and that header's size.
+#[inline]
+fn with_header(size: usize, alignment: usize) -> Option<(Request, usize)> {
+    let header = alignment.max(64);
+    Some((
+        Request::new(size as u64 + header as u64, header as u64).ok()?,
+        header,
+    ))
+}
+
+/// Keeps the token in the header's last word, and returns the bytes after it.
+#[inline]
+fn hand_out(
+    layout: Layout,
+    take: impl FnOnce(Request) -> Result<Block<HostAddress>, AllocError>,
+) -> *mut u8 {
+    let Some((request, header)) = with_header(layout.size(), layout.align()) else {
+        return ptr::null_mut();
+    };
+    let Ok(block) = take(request) else {
+        return ptr::null_mut();
+    };
+    // SAFETY: the block is fresh, aligned, and longer than its header.
+    unsafe {
+        let start = block.address().as_ptr().add(header);
+        start.cast::<usize>().sub(1).write(block.token());
+        start
+    }
+}
+
+/// # Safety
+///
+/// `hand_out` returned `start` for this layout, and the block is live.
+#[inline]
+unsafe fn block_of(start: *mut u8, layout: Layout) -> Option<(Block<HostAddress>, Request)> {
+    let (request, header) = with_header(layout.size(), layout.align())?;
+    // SAFETY: the caller's promise.
+    let (first, token) = unsafe { (start.sub(header), start.cast::<usize>().sub(1).read()) };
+    Some((Block::new(HostAddress::new(first), token), request))
+}
+
+// SAFETY: a block's size says which side has it. The pool takes its memory and its bookkeeping
+// from the system, so it never calls the global allocator, and it does not unwind.
+unsafe impl<G: GlobalAlloc> GlobalAlloc for GlobalPool<G> {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if layout.size() < self.threshold {
+            // SAFETY: the caller's promise.
+            return unsafe { self.beneath.alloc(layout) };
+        }
+        hand_out(layout, |request| self.pool.allocate(request))
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        if layout.size() < self.threshold {
+            // SAFETY: the caller's promise.
+            return unsafe { self.beneath.alloc_zeroed(layout) };
+        }
+        hand_out(layout, |request| self.pool.allocate_zeroed(request))
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
+        // SAFETY: the caller promises a live block of this layout.
+        unsafe {
+            if layout.size() < self.threshold {
+                self.beneath.dealloc(start, layout);
+            } else if let Some((block, request)) = block_of(start, layout) {
+                self.pool.deallocate(block, request);
+            }
+        }
+    }
+
+    unsafe fn realloc(&self, start: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        let (smaller, larger) = (layout.size().min(size), layout.size().max(size));
+        // SAFETY: the caller promises a live block of this layout, and a valid new size. Two live
+        // blocks are disjoint.
+        unsafe {
+            if larger < self.threshold {
+                return self.beneath.realloc(start, layout, size);
+            } else if smaller >= self.threshold
+                && let Some((block, request)) = block_of(start, layout)
+                && let Some((resized, _)) = with_header(size, layout.align())
+                && self.pool.resize(&block, request, resized)
+            {
+                return start;
+            }
+            let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+            if !moved.is_null() {
+                ptr::copy_nonoverlapping(start, moved, smaller);
+                self.dealloc(start, layout);
+            }
+            moved
+        }
+    }
+}
