@@ -22,6 +22,8 @@
 //! | `alloc` | The trait for `Box`, `Rc` and `Arc` |
 //! | `std` (default) | [`Host`], [`Storage`] and [`Tensor`] |
 //! | `half` | Slices of `half::f16` and `half::bf16` from tensors |
+//! | `allocator-api2-02` | `Api2`, for the collections of `allocator-api2` 0.2 and hashbrown |
+//! | `dlpack` | The export of host tensors through DLPack |
 //! | `conformance` | A test suite for any allocator, and a mock device |
 #![no_std]
 
@@ -32,6 +34,8 @@ extern crate std;
 
 mod address;
 mod allocator;
+#[cfg(feature = "allocator-api2-02")]
+mod api2;
 mod buffer;
 mod capability;
 #[cfg(feature = "conformance")]
@@ -54,6 +58,8 @@ mod tensor;
 
 pub use address::{Address, Block, HostAddress};
 pub use allocator::{Allocator, Properties, Stats};
+#[cfg(feature = "allocator-api2-02")]
+pub use api2::Api2;
 pub use buffer::{Buffer, ViewError};
 pub use capability::{Scopes, ViewHandle, ViewRequest, VirtualMemory};
 pub use data_type::{DataType, TypeCode};
@@ -69,6 +75,8 @@ pub use limit::Limit;
 #[cfg(target_has_atomic = "64")]
 pub use meter::Meter;
 pub use request::{Request, RequestError};
+#[cfg(feature = "dlpack")]
+pub use tensor::DlpackExport;
 #[cfg(feature = "std")]
 pub use tensor::{
     Borrowed, Element, ExclusiveClaim, ReadGuard, Shape, SharedClaim, Storage, TENSOR_ALIGNMENT,

@@ -1,5 +1,6 @@
-//! Python environments under `target/`, and the lints and type checks of the Python sources.
+//! Python environments under `target/`, and the checks that need Python.
 
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,14 +10,14 @@ use xshell::cmd;
 use crate::project::{Project, succeeds};
 
 /// Pinned, so that a new release cannot fail unchanged code.
-const TOOLS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
+const TOOLS: [&str; 3] = ["ruff==0.17.8", "mypy==2.5.0", "numpy==2.2.6"];
 
 pub(crate) const NEEDS: &str =
     "Python 3.10 or later with venv (Debian: `apt-get install python3-venv`), and pip's index";
 
 pub(crate) fn check(project: &mut Project) -> Result<()> {
     let Some(python) = interpreter_with(project, "venv", &TOOLS) else {
-        project.leave_out("ruff and mypy", NEEDS);
+        project.leave_out("ruff, mypy and DLPack under NumPy", NEEDS);
         return Ok(());
     };
     let shell = &project.shell;
@@ -39,6 +40,17 @@ pub(crate) fn check(project: &mut Project) -> Result<()> {
         .arg(cache)
         .args(sources)
         .run()?;
+    check_dlpack(project, &python)
+}
+
+/// NumPy consumes the exports of an example library.
+fn check_dlpack(project: &Project, python: &Path) -> Result<()> {
+    let (shell, name) = (&project.shell, "dlpack_numpy");
+    cmd!(shell, "cargo build --package alloc-core --example {name}").run()?;
+    let examples = project.target_folder("debug").join("examples");
+    let library = examples.join(format!("{DLL_PREFIX}{name}{DLL_SUFFIX}"));
+    let script = format!("alloc-core/examples/{name}/check.py");
+    cmd!(shell, "{python} {script} {library}").run()?;
     Ok(())
 }
 

@@ -2,6 +2,8 @@
 
 mod borrowed;
 mod claim;
+#[cfg(feature = "dlpack")]
+mod dlpack;
 mod element;
 mod error;
 mod ledger;
@@ -16,6 +18,8 @@ use core::ops::Range;
 
 pub use borrowed::Borrowed;
 pub use claim::{ExclusiveClaim, SharedClaim};
+#[cfg(feature = "dlpack")]
+pub use dlpack::DlpackExport;
 pub use element::Element;
 pub use error::TensorError;
 use scope::ScopedView;
