@@ -19,3 +19,7 @@ pub use alloc_vulkan as vulkan;
 #[cfg(all(doctest, feature = "profiling"))]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+#[cfg(all(doctest, feature = "pool", feature = "profiling"))]
+#[doc = include_str!("../docs/global.md")]
+struct GlobalAllocators;

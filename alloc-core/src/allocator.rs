@@ -84,6 +84,7 @@ pub struct Stats {
 /// - A request for no bytes gives an aligned address that owns nothing, and is not null.
 /// - `properties` is true of every block. It never changes, nor does whether each capability is
 ///   offered.
+/// - If `find_block` finds a block of no bytes, it finds every block.
 /// - No method calls into an allocator that has this one as an upstream, directly or not.
 pub unsafe trait Allocator {
     /// A host pointer, or a device buffer and an offset.
