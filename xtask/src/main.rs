@@ -1,6 +1,7 @@
 //! The development tasks, run as `cargo xtask TASK`.
 
 mod bench;
+mod demo;
 mod embedded;
 mod fuzz;
 mod layers;
@@ -31,6 +32,9 @@ enum Task {
     Embedded(embedded::Options),
     /// Measure our allocators beside their peers
     Bench(bench::Options),
+    /// Run candle or tract on our global allocators, beside glibc and mimalloc
+    #[command(subcommand)]
+    Demo(demo::Engine),
     /// Fuzz the readers of traces, plans and profiler exports
     Fuzz(fuzz::Options),
 }
@@ -51,6 +55,7 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Report => report::check(&mut project)?,
         Task::Embedded(options) => embedded::run(&mut project, &options)?,
         Task::Fuzz(options) => fuzz::run(&project, &options)?,
+        Task::Demo(engine) => demo::run(&project, &engine)?,
         Task::Bench(options) => bench::run(&project, &options)?,
     }
     project.finish()

@@ -8,7 +8,7 @@ use xshell::cmd;
 
 use crate::project::{BENCHES, Project, read_metadata};
 use crate::vulkan::{self, Support};
-use crate::{fuzz, layers, loom, python, report};
+use crate::{demo, fuzz, layers, loom, python, report};
 
 pub(crate) fn run(project: &mut Project) -> Result<()> {
     layers::check(&project.metadata)?;
@@ -17,6 +17,8 @@ pub(crate) fn run(project: &mut Project) -> Result<()> {
         cmd!(project.shell, "cargo fmt {BENCHES...} --check").run()?;
         let manifest = fuzz::MANIFEST;
         cmd!(project.shell, "cargo fmt {manifest} --check").run()?;
+        let manifest = demo::MANIFEST;
+        cmd!(project.shell, "cargo fmt {manifest} --all --check").run()?;
     }
     python::check(project)?;
     let support = vulkan::prepare(project);
