@@ -2,9 +2,14 @@
 
 mod support;
 
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{mem, thread};
 
-use alloc_core::{AllocErrorKind, Allocator, Buffer, Host, InitBuffer};
+use alloc_core::{
+    AllocError, AllocErrorKind, Allocator, Block, Buffer, Host, HostAddress, InitBuffer,
+    Properties, Request, Stats,
+};
 use alloc_profiling::{MismatchKind, Mode, Plan, Planner, Profiled, ReplayError};
 use support::{bytes, network};
 
@@ -175,4 +180,67 @@ fn forgotten_guards_only_leak() {
     drop(moved);
     assert_eq!(host.stats().live, 0);
     assert!(!Profiled::new(&host).is_in(Mode::Replay));
+}
+
+/// Host memory that panics once, in the method that is named.
+struct Panicky {
+    host: Host,
+    method: Cell<&'static str>,
+}
+
+impl Panicky {
+    fn enter(&self, method: &str) {
+        if self.method.get() == method {
+            panic!("{} has failed", self.method.take());
+        }
+    }
+}
+
+// SAFETY: every block is the host's, and is passed on unchanged.
+unsafe impl Allocator for Panicky {
+    type Address = HostAddress;
+
+    fn allocate(&self, request: Request) -> Result<Block<HostAddress>, AllocError> {
+        self.enter("allocate");
+        self.host.allocate(request)
+    }
+
+    unsafe fn deallocate(&self, block: Block<HostAddress>, request: Request) {
+        // SAFETY: the caller's promise; the block is the host's.
+        unsafe { self.host.deallocate(block, request) }
+    }
+
+    fn properties(&self) -> Properties {
+        self.enter("properties");
+        self.host.properties()
+    }
+
+    fn stats(&self) -> Stats {
+        self.host.stats()
+    }
+}
+
+#[test]
+fn an_arena_keeps_its_memory_when_the_upstream_panics_in_a_change_of_plan() {
+    let [small, large] = [64, 256].map(|size| one_buffer(&Profiled::new(Host::new()), size));
+    for (method, refusal) in [
+        ("properties", None),
+        ("allocate", Some(ReplayError::NoPlan)),
+    ] {
+        let memory = Profiled::new(Panicky {
+            host: Host::new(),
+            method: Cell::default(),
+        });
+        let mut arena = memory.strict_arena(&small).unwrap();
+        memory.upstream().method.set(method);
+        catch_unwind(AssertUnwindSafe(|| arena.set_plan(&large))).unwrap_err();
+
+        let outliving = arena
+            .begin()
+            .map(|_pass| Buffer::new(&memory, bytes(64)).unwrap());
+        assert_eq!(outliving.err(), refusal);
+        assert_eq!(memory.upstream().stats().live, 64);
+        drop(arena);
+        assert_eq!(memory.upstream().stats().live, 0);
+    }
 }

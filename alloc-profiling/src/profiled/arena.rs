@@ -30,6 +30,22 @@ impl<A> Listed<A> {
     }
 }
 
+/// Puts a stage back on the list, after a panic too: frees look for its blocks there, and would
+/// otherwise give them to the upstream.
+struct Unlisted<'a, U: Allocator> {
+    profiled: &'a Profiled<U>,
+    stage: NonNull<Stage<U::Address>>,
+}
+
+impl<U: Allocator> Drop for Unlisted<'_, U> {
+    fn drop(&mut self) {
+        lock(&self.profiled.arenas).push(Listed {
+            stage: self.stage,
+            abandoned: false,
+        });
+    }
+}
+
 impl<U: Allocator> Profiled<U> {
     /// The block at a live block's address, if an arena holds it.
     pub(super) fn find_planned(&self, address: U::Address) -> Option<Block<U::Address>> {
@@ -124,14 +140,13 @@ impl<'a, U: Allocator> Arena<'a, U> {
         // Off the list rather than under its lock: planning uses the global allocator, which
         // may be this one.
         lock(arenas).retain(|listed| listed.stage != self.stage);
+        let _unlisted = Unlisted {
+            profiled: self.profiled,
+            stage: self.stage,
+        };
         // SAFETY: an idle stage is in no thread's modes, and it is off the list, so only this
         // handle can reach it. The upstream never changes.
-        let outcome = unsafe { self.stage.as_mut().set_plan(Some(plan), upstream, held) };
-        lock(arenas).push(Listed {
-            stage: self.stage,
-            abandoned: false,
-        });
-        outcome
+        unsafe { self.stage.as_mut().set_plan(Some(plan), upstream, held) }
     }
 
     /// Starts a pass: the allocator serves this thread from the arena until it ends.
