@@ -16,13 +16,14 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// claims. Each is dropped, and so can be reused, only once its value has been reached.
 ///
 /// Dropping the timeline waits up to five seconds for what is left. After that it leaks those
-/// things and the device, which work may still be using.
+/// things and the device, which work may still be using. A leak cannot keep an allocator that a
+/// buffer only borrows.
 pub struct Timeline<T> {
+    /// By rising value. It is dropped before the context, whose device the items may need.
+    retired: Mutex<VecDeque<(u64, T)>>,
     context: Context,
     semaphore: vk::Semaphore,
     owned: bool,
-    /// By rising value.
-    retired: Mutex<VecDeque<(u64, T)>>,
 }
 
 impl<T> Timeline<T> {
@@ -94,18 +95,22 @@ impl<T> Timeline<T> {
 
     /// Waits for `value`, collects, and tells whether it came in time.
     pub fn wait(&self, value: u64, timeout: Duration) -> Result<bool, VulkanError> {
+        let reached = self.reaches(value, timeout)?;
+        self.collect()?;
+        Ok(reached)
+    }
+
+    fn reaches(&self, value: u64, timeout: Duration) -> Result<bool, VulkanError> {
         let (semaphores, values) = ([self.semaphore], [value]);
         let info = vk::SemaphoreWaitInfo::default()
             .semaphores(&semaphores)
             .values(&values);
         let nanoseconds = timeout.as_nanos().try_into().unwrap_or(u64::MAX);
         // SAFETY: as in `value`.
-        let reached = match unsafe { self.context.device().wait_semaphores(&info, nanoseconds) } {
-            Err(vk::Result::TIMEOUT) => false,
-            outcome => outcome.map(|()| true)?,
-        };
-        self.collect()?;
-        Ok(reached)
+        match unsafe { self.context.device().wait_semaphores(&info, nanoseconds) } {
+            Err(vk::Result::TIMEOUT) => Ok(false),
+            outcome => Ok(outcome.map(|()| true)?),
+        }
     }
 }
 
@@ -121,16 +126,16 @@ fn check_feature(context: &Context) -> Result<(), VulkanError> {
 impl<T> Drop for Timeline<T> {
     fn drop(&mut self) {
         let last = lock(&self.retired).back().map(|&(value, _)| value);
-        let outcome = last.map_or(Ok(true), |value| self.wait(value, PATIENCE));
+        // No item is dropped in here: if one panicked, unwinding would free those still in use.
+        let outcome = last.map_or(Ok(true), |value| self.reaches(value, PATIENCE));
         // A lost device runs nothing any more.
         if !matches!(
             outcome,
             Ok(true) | Err(VulkanError::Driver(vk::Result::ERROR_DEVICE_LOST))
         ) {
-            std::mem::forget((
-                std::mem::take(&mut *lock(&self.retired)),
-                self.context.clone(),
-            ));
+            let (reached, mut retired) = (self.value().unwrap_or(0), lock(&self.retired));
+            let finished = retired.partition_point(|&(value, _)| value <= reached);
+            std::mem::forget((retired.split_off(finished), self.context.clone()));
         } else if self.owned {
             // SAFETY: the semaphore is ours. Whoever submits work that signals it promises to
             // keep the timeline until then, or to retire something against that value.

@@ -1,5 +1,7 @@
 //! Retiring buffers against a timeline semaphore.
 
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use alloc_core::{Allocator, Buffer};
@@ -59,4 +61,28 @@ fn a_timeline_needs_the_feature() {
         Timeline::<()>::new(&gpu.context()),
         VulkanError::Unsupported(_)
     );
+}
+
+#[test]
+fn an_item_that_panics_in_the_last_drop_frees_nothing_early() {
+    struct Item<'a>(&'a Cell<bool>, bool);
+    impl Drop for Item<'_> {
+        fn drop(&mut self) {
+            self.0.set(true);
+            assert!(!self.1, "this item fails to drop");
+        }
+    }
+
+    let gpu = Gpu::new(Profile::real());
+    let context = gpu.context();
+    // It owns the semaphore, which the other timeline would leak.
+    let owner = Timeline::<()>::new(&context).unwrap();
+    let dropped = [Cell::new(false), Cell::new(false)];
+    // SAFETY: the semaphore is a timeline one of this device, and its owner is dropped later.
+    let timeline = unsafe { Timeline::adopt(&context, owner.semaphore()) }.unwrap();
+    timeline.retire(1, Item(&dropped[0], true));
+    timeline.retire(2, Item(&dropped[1], false));
+    signal(&gpu, owner.semaphore(), 1);
+    catch_unwind(AssertUnwindSafe(|| drop(timeline))).unwrap_err();
+    assert_eq!(dropped.map(Cell::into_inner), [true, false]);
 }
