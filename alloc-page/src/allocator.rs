@@ -189,18 +189,22 @@ impl<'a> PageAllocator<'a> {
         }
     }
 
+    /// Resizes in place, and returns the region's own pointer to the block: `start` may have come
+    /// through a `Box`, and be valid for the old size alone.
+    ///
     /// # Safety
     ///
     /// A live block of `size` bytes starts there, and only `resized` are used after a success.
-    pub(crate) unsafe fn resize_at(&self, start: *mut u8, size: usize, resized: usize) -> bool {
-        match (
-            self.books.locate(start),
-            self.pages(size),
-            self.pages(resized),
-        ) {
-            (Some(page), Some(len), Some(resized)) => self.books.resize(page, len, resized),
-            _ => false,
-        }
+    pub(crate) unsafe fn resize_at(
+        &self,
+        start: *mut u8,
+        size: usize,
+        resized: usize,
+    ) -> Option<*mut u8> {
+        let page = self.books.locate(start)?;
+        self.books
+            .resize(page, self.pages(size)?, self.pages(resized)?)
+            .then(|| self.books.address(page))
     }
 }
 
@@ -243,6 +247,7 @@ unsafe impl Allocator for PageAllocator<'_> {
                 size_of_request(resized),
             )
         }
+        .is_some()
     }
 
     unsafe fn find_block(

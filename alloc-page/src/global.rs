@@ -162,8 +162,8 @@ unsafe impl GlobalAlloc for GlobalPages {
         // SAFETY: the caller promises a live block of this layout, and a valid new size. Two live
         // blocks are disjoint.
         unsafe {
-            if self.with(|pages| pages.resize_at(start, layout.size(), size)) == Ok(true) {
-                return start;
+            if let Ok(Some(kept)) = self.with(|pages| pages.resize_at(start, layout.size(), size)) {
+                return kept;
             }
             let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
             if !moved.is_null() {

@@ -287,3 +287,22 @@ fn a_region_serves_one_global_allocator() {
     assert_eq!((LATE.usage(), init()), (Err(RegionError::Missing), Ok(())));
     assert_eq!(LATE.init(&mut [], 64), Err(RegionError::Taken));
 }
+
+/// Only a checker of provenance, such as Miri, tells the returned pointer from the given one.
+#[test]
+fn a_pointer_to_the_old_bytes_alone_grows_in_place() {
+    static REGION: Region<4096> = Region::new();
+    let heap = GlobalPages::new(&REGION, 64);
+    // SAFETY: the block is live, and is used within its size through its latest pointer.
+    unsafe {
+        let old = heap.alloc(layout(8));
+        old.write_bytes(1, 8);
+        let narrowed = std::slice::from_raw_parts_mut(old, 8).as_mut_ptr();
+        let grown = heap.realloc(narrowed, layout(8), 200);
+        assert_eq!((grown, heap.usage().unwrap().used), (old, 256));
+        grown.add(8).write_bytes(2, 192);
+        assert_eq!((grown.add(7).read(), grown.add(199).read()), (1, 2));
+        heap.dealloc(grown, layout(200));
+    }
+    assert_eq!(heap.usage().unwrap().blocks, 0);
+}
