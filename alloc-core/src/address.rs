@@ -58,6 +58,12 @@ impl HostAddress {
     }
 }
 
+// With narrower pointers, an empty block at the largest alignment would be null.
+const _: () = assert!(
+    usize::BITS > Request::MAX_ALIGNMENT.ilog2(),
+    "tensor-alloc needs pointers of at least 32 bits"
+);
+
 // SAFETY: these are the operations of a flat address space, and `offset` keeps the provenance.
 unsafe impl Address for HostAddress {
     #[inline]

@@ -82,8 +82,10 @@ pub struct Stats {
 ///   live block. The allocator does not touch those bytes. On the host they are valid for reads
 ///   and writes, from any thread, and number at most `isize::MAX`.
 /// - A request for no bytes gives an aligned address that owns nothing, and is not null.
+/// - `allocate_zeroed`, `resize` and `find_block` do what they say, and the blocks that they
+///   leave obey the rules above.
 /// - `properties` is true of every block. It never changes, nor does whether each capability is
-///   offered.
+///   offered. What a capability makes can be freed through the one that any later call returns.
 /// - If `find_block` finds a block of no bytes, it finds every block.
 /// - No method calls into an allocator that has this one as an upstream, directly or not.
 pub unsafe trait Allocator {
