@@ -90,6 +90,8 @@ fn hand_out(
     let Ok(block) = take(request) else {
         return ptr::null_mut();
     };
+    // A caller's pointer may be valid only for its own bytes, so `block_of` needs this one.
+    block.address().as_ptr().expose_provenance();
     // SAFETY: the block is fresh, aligned, and longer than its header.
     unsafe {
         let start = block.address().as_ptr().add(header);
@@ -104,6 +106,7 @@ fn hand_out(
 #[inline]
 unsafe fn block_of(start: *mut u8, layout: Layout) -> Option<(Block<HostAddress>, Request)> {
     let (request, header) = with_header(layout.size(), layout.align())?;
+    let start = ptr::with_exposed_provenance_mut::<u8>(start.addr());
     // SAFETY: the caller's promise.
     let (first, token) = unsafe { (start.sub(header), start.cast::<usize>().sub(1).read()) };
     Some((Block::new(HostAddress::new(first), token), request))
@@ -154,7 +157,7 @@ unsafe impl<G: GlobalAlloc> GlobalAlloc for GlobalPool<G> {
                 && let Some((resized, _)) = with_header(size, layout.align())
                 && self.pool.resize(&block, request, resized)
             {
-                return start;
+                return block.address().as_ptr().with_addr(start.addr());
             }
             let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
             if !moved.is_null() {
