@@ -16,10 +16,27 @@ pub use alloc_scoped as scoped;
 #[cfg(feature = "vulkan")]
 pub use alloc_vulkan as vulkan;
 
-#[cfg(all(doctest, feature = "profiling"))]
-#[doc = include_str!("../README.md")]
-struct Readme;
-
-#[cfg(all(doctest, feature = "pool", feature = "profiling"))]
-#[doc = include_str!("../docs/global.md")]
-struct GlobalAllocators;
+/// The examples of the manual, as tests.
+#[cfg(all(
+    doctest,
+    feature = "pool",
+    feature = "profiling",
+    feature = "allocator-api2-02",
+    feature = "conformance"
+))]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/formats.md")]
+    struct Formats;
+    #[doc = include_str!("../docs/global.md")]
+    struct Global;
+    #[doc = include_str!("../docs/interop.md")]
+    struct Interop;
+    #[doc = include_str!("../docs/manager.md")]
+    struct Manager;
+    #[doc = include_str!("../docs/planner.md")]
+    struct Planner;
+    #[doc = include_str!("../docs/tensors.md")]
+    struct Tensors;
+}
