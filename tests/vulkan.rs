@@ -36,7 +36,7 @@ fn pass(gpu: &Gpu, context: &Context, allocator: &impl Allocator<Address = Vulka
         live.push((tensor, values));
         if live.len() > 3 {
             let (tensor, values) = live.remove(usize::from(step) % 3);
-            assert_eq!(context.download::<u8, _>(&tensor).unwrap(), values);
+            assert_eq!(context.download::<u8>(&tensor).unwrap(), values);
         }
     }
 }
@@ -101,7 +101,7 @@ fn the_manager_serves_storage_and_texel_views_that_outlive_it() {
         drop((manager, storage));
         assert!(texels.view_handle().is_some());
         context.upload(&texels, &[0.5_f32; 8]).unwrap();
-        assert_eq!(context.download::<f32, _>(&texels).unwrap(), [0.5; 8]);
+        assert_eq!(context.download::<f32>(&texels).unwrap(), [0.5; 8]);
     }
 }
 

@@ -14,6 +14,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! The trait and the buffers come from [`alloc_core`], so depend on that too: for `no_std`,
+//! without its default features.
+//!
 //! The feature `global` adds `GlobalPages`, a `#[global_allocator]` behind a critical section.
 #![no_std]
 

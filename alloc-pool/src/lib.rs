@@ -13,8 +13,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! The trait and the buffers come from [`alloc_core`], so depend on that too.
+//!
 //! [`Pool`] is for one thread and [`SharedPool`] for many. [`Naive`] caches nothing.
-//! A [`MemoryManager`] keeps one of each kind for every device.
+//! A [`MemoryManager`] keeps one of each kind for every device. [`GlobalPool`] serves as the
+//! `#[global_allocator]`.
 
 #[cfg(not(tensor_alloc_loom))]
 mod global;

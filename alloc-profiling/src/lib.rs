@@ -17,11 +17,16 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! The trait and the buffers come from [`alloc_core`], so depend on that too.
+//!
 //! | Step | As an object | As a guard on [`Profiled`] |
 //! |---|---|---|
 //! | Record a [`Trace`] | [`Recorder`] | [`Profiled::record`] |
 //! | Check that another run matches | [`Validator`] | [`Profiled::validate`] |
 //! | Serve a run from a [`Plan`] | [`Replay`], [`SharedReplay`] | [`Arena::begin`] |
+//!
+//! A [`Planner`] turns a trace into a plan, and a [`Reader`] gets a trace from a file or a
+//! PyTorch profile. [`GlobalReplay`] offers the guards as the `#[global_allocator]`.
 
 mod format;
 #[cfg(not(tensor_alloc_loom))]

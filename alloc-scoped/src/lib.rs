@@ -10,12 +10,14 @@
 //! let backing = Buffer::new(&host, fields.request())?;
 //! let step = manager.container(1);
 //! let scope = step.add(backing, "gradients", &fields, 2)?;
-//! let mut parts = vec![step.instance(11)?.take()?, step.instance(12)?.take()?];
+//! let mut parts = vec![step.instance(11)?.take()?, step.instance(12)?.take()?]; // ids follow 10
 //! parts.iter().try_for_each(|part| part.fill(0.5f32).map(drop))?;
 //! assert_eq!(*scope.concat(&mut parts)?.tensor().read::<f32>()?, [0.5; 20]);
 //! manager.cleanup(1);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! The trait and the buffers come from [`alloc_core`], so depend on that too.
 
 mod container;
 mod error;

@@ -8,9 +8,11 @@
 //! let memory = VulkanAllocator::new(&context, BufferOptions::new(Intent::Device))?;
 //! let tensor = Tensor::new(memory, &[2, 2], DataType::F32)?;
 //! context.upload(&tensor, &[1.0f32, 2.0, 3.0, 4.0])?;
-//! assert_eq!(context.download::<f32, _>(&tensor)?, [1.0, 2.0, 3.0, 4.0]);
+//! assert_eq!(context.download::<f32>(&tensor)?, [1.0, 2.0, 3.0, 4.0]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! The trait and the buffers come from [`alloc_core`], so depend on that too.
 //!
 //! Everything here keeps its [`Context`] alive, so it can be dropped in any order. Recording and
 //! submitting commands is `unsafe` in [`ash`]: whoever does it keeps the buffers alive, and off

@@ -19,10 +19,11 @@ impl Context {
     /// Writes a tensor, and returns when that is done. `values` must have its size in bytes.
     ///
     /// Mapped memory is written directly, and any other through the staging buffer and the queue.
-    pub fn upload<T: Pod, A>(&self, tensor: &Tensor<A>, values: &[T]) -> Result<(), VulkanError>
-    where
-        A: Allocator<Address = VulkanAddress>,
-    {
+    pub fn upload<T: Pod>(
+        &self,
+        tensor: &Tensor<impl Allocator<Address = VulkanAddress>>,
+        values: &[T],
+    ) -> Result<(), VulkanError> {
         let (mut claim, bytes) = (
             tensor.claim_exclusive()?,
             bytemuck::cast_slice::<T, u8>(values),
@@ -55,14 +56,11 @@ impl Context {
     ///
     /// Mapped memory is read directly, so work that wrote it must have ended in a barrier to the
     /// host, as [`submit`](Self::submit) does.
-    pub fn download_into<T: Pod, A>(
+    pub fn download_into<T: Pod>(
         &self,
-        tensor: &Tensor<A>,
+        tensor: &Tensor<impl Allocator<Address = VulkanAddress>>,
         values: &mut [T],
-    ) -> Result<(), VulkanError>
-    where
-        A: Allocator<Address = VulkanAddress>,
-    {
+    ) -> Result<(), VulkanError> {
         let (_claim, bytes) = (
             tensor.claim_shared()?,
             bytemuck::cast_slice_mut::<T, u8>(values),
@@ -90,10 +88,10 @@ impl Context {
     }
 
     /// Reads a tensor as [`download_into`](Self::download_into) does, into a new vector.
-    pub fn download<T: Pod, A>(&self, tensor: &Tensor<A>) -> Result<Vec<T>, VulkanError>
-    where
-        A: Allocator<Address = VulkanAddress>,
-    {
+    pub fn download<T: Pod>(
+        &self,
+        tensor: &Tensor<impl Allocator<Address = VulkanAddress>>,
+    ) -> Result<Vec<T>, VulkanError> {
         let (bytes, element) = (tensor.size(), size_of::<T>() as u64);
         if element == 0 || !bytes.is_multiple_of(element) {
             return Err(ViewError::PartialElement { bytes, element }.into());

@@ -41,7 +41,7 @@ fn threads_fuse_bindable_fields_on_every_device() {
         });
         let fused = scope.concat(&mut parts).unwrap();
         let whole = fused.tensor();
-        assert!(context.download::<u32, _>(whole).is_err());
+        assert!(context.download::<u32>(whole).is_err());
 
         let mut claim = whole.claim_exclusive().unwrap();
         // SAFETY: the ranges are claimed and are whole words, and with the fields they are all.
@@ -58,14 +58,14 @@ fn threads_fuse_bindable_fields_on_every_device() {
         }
         drop(claim);
 
-        let mut values = context.download::<u32, _>(whole).unwrap();
+        let mut values = context.download::<u32>(whole).unwrap();
         assert_eq!(values.iter().sum::<u32>(), 728);
         values.iter_mut().for_each(|value| *value *= 2);
         context.upload(whole, &values).unwrap();
         for (part, field) in fused.split().iter().zip(fields.iter()) {
             gpu.bind_as_storage(part.address(), part.size());
             let expected = vec![2 * field.id(); field.shape().elements() as usize];
-            assert_eq!(context.download::<u32, _>(part).unwrap(), expected);
+            assert_eq!(context.download::<u32>(part).unwrap(), expected);
         }
         manager.cleanup(0);
         drop(fused);

@@ -37,7 +37,7 @@ impl<A: Allocator<Address = VulkanAddress>> Contents<A> for DevicePattern {
     }
 
     fn compare(&self, tensor: &Tensor<A>, pattern: Pattern) -> Result<(), String> {
-        let bytes = self.0.download::<u8, _>(tensor);
+        let bytes = self.0.download::<u8>(tensor);
         pattern.compare(&bytes.map_err(|error| error.to_string())?)
     }
 }

@@ -95,7 +95,7 @@ fn threads_share_one_allocator_and_one_queue() {
                     let tensor = Tensor::new(memory, &[len], DataType::U8).unwrap();
                     let values = vec![value; len as usize];
                     context.upload(&tensor, &values).unwrap();
-                    assert_eq!(context.download::<u8, _>(&tensor).unwrap(), values);
+                    assert_eq!(context.download::<u8>(&tensor).unwrap(), values);
                 }
             });
         }

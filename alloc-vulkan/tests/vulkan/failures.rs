@@ -16,7 +16,7 @@ fn use_everything(context: &Context) -> Result<(), Box<dyn Error>> {
     let memory = VulkanAllocator::new(context, BufferOptions::new(Intent::Device))?;
     let tensor = Tensor::scoped(memory, &[4, 4], DataType::F32, "global.texture")?;
     context.upload(&tensor, &[2.0_f32; 16])?;
-    assert_eq!(context.download::<f32, _>(&tensor)?, [2.0; 16]);
+    assert_eq!(context.download::<f32>(&tensor)?, [2.0; 16]);
     context.uniform(64, true)?;
     context.uniform(1 << 20, true)?;
     let timeline = Timeline::new(context)?;

@@ -107,7 +107,7 @@ fn tensors_make_the_round_trip_on_every_device() {
                     Tensor::new(allocator(&context, intent), &[len], DataType::U8).unwrap();
                 let values: Vec<_> = (0..len).map(|index| (index % 251) as u8).collect();
                 context.upload(&tensor, &values).unwrap();
-                assert_eq!(context.download::<u8, _>(&tensor).unwrap(), values);
+                assert_eq!(context.download::<u8>(&tensor).unwrap(), values);
             }
         }
     }
@@ -147,7 +147,7 @@ fn only_unmapped_tensors_need_the_queue() {
     )
     .unwrap();
     context.upload(&tensor, &[3.0_f32]).unwrap();
-    assert_eq!(context.download::<f32, _>(&tensor).unwrap(), [3.0]);
+    assert_eq!(context.download::<f32>(&tensor).unwrap(), [3.0]);
     let hidden = Tensor::new(allocator(&context, Intent::Device), &[1], DataType::F32).unwrap();
     assert_fails!(context.upload(&hidden, &[3.0_f32]), VulkanError::NoQueue);
 }
@@ -164,7 +164,7 @@ fn a_transfer_refuses_the_wrong_length_and_another_contexts_tensor() {
         other.upload(&tensor, &[0.0_f32; 2]),
         VulkanError::ForeignAddress
     );
-    assert_eq!(context.download::<f32, _>(&tensor).unwrap(), [1.0; 2]);
+    assert_eq!(context.download::<f32>(&tensor).unwrap(), [1.0; 2]);
 }
 
 #[test]
@@ -181,5 +181,5 @@ fn a_tensor_beyond_the_cache_is_staged_in_pieces() {
     let values: Vec<u32> = (0..50_000).collect();
     context.upload(&tensor, &values).unwrap();
     assert_eq!(gpu.count("vkQueueSubmit"), 4);
-    assert_eq!(context.download::<u32, _>(&tensor).unwrap(), values);
+    assert_eq!(context.download::<u32>(&tensor).unwrap(), values);
 }

@@ -62,10 +62,7 @@ fn an_opened_device_outlives_its_users_in_every_drop_order() {
             let memory = allocator(&context, Intent::Device);
             let tensor = Tensor::new(memory.clone(), &[3], DataType::F32).unwrap();
             context.upload(&tensor, &[1.0_f32, 2.0, 3.0]).unwrap();
-            assert_eq!(
-                context.download::<f32, _>(&tensor).unwrap(),
-                [1.0, 2.0, 3.0]
-            );
+            assert_eq!(context.download::<f32>(&tensor).unwrap(), [1.0, 2.0, 3.0]);
             let timeline = Timeline::new(&context).unwrap();
             timeline.retire(0, buffer(&context, Intent::Upload, 64).unwrap());
             let others = (context.staging(64, false).unwrap(), timeline);
