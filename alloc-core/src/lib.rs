@@ -53,6 +53,7 @@ mod limit;
 #[cfg(target_has_atomic = "64")]
 mod meter;
 mod request;
+pub mod sanitizer;
 #[cfg(feature = "std")]
 mod tensor;
 

@@ -22,9 +22,9 @@ pub(crate) trait Shards<A> {
     }
 }
 
-fn reused<A: Address>(holdings: &Holdings<A>, id: Id, shard: usize) -> Served<A> {
+fn reused<A: Address>(holdings: &Holdings<A>, id: Id, shard: usize, request: Request) -> Served<A> {
     Served {
-        block: holdings.heap.block(id, shard),
+        block: holdings.heap.hand_out(id, shard, request),
         dirty: u64::MAX,
     }
 }
@@ -33,7 +33,7 @@ fn borrow<A: Address>(shards: &impl Shards<A>, request: Request) -> Option<Serve
     let search = |index, holdings: &mut Holdings<A>| {
         holdings.heap.nodes.restock().then_some(())?;
         let id = holdings.heap.search(request)?;
-        Some(reused(holdings, id, index))
+        Some(reused(holdings, id, index, request))
     };
     shards.each(search).flatten().next()
 }
@@ -90,7 +90,7 @@ impl<U: Allocator> Supply<U> {
             let found = holdings
                 .heap
                 .search(request)
-                .map(|id| reused(holdings, id, home));
+                .map(|id| reused(holdings, id, home, request));
             Some(found.ok_or_else(|| (holdings.opening(request), holdings.heap.tier(request))))
         });
         let (opening, tier) = match found.ok_or_else(no_bookkeeping)? {
@@ -114,7 +114,7 @@ impl<U: Allocator> Supply<U> {
             shards.with(home, |shard| {
                 let holdings = self.open(shard).ok_or_else(no_bookkeeping)?;
                 match holdings.heap.search(request) {
-                    Some(id) => Ok(reused(holdings, id, home)),
+                    Some(id) => Ok(reused(holdings, id, home, request)),
                     None => self.grow(holdings, home, order),
                 }
             })

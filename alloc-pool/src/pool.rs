@@ -61,7 +61,7 @@ unsafe impl<U: Allocator> Allocator for Pool<U> {
         if let Some(holdings) = &mut *self.shard.borrow_mut()
             && let Some(id) = holdings.heap.take(request)
         {
-            return Ok(holdings.heap.block(id, 0));
+            return Ok(holdings.heap.hand_out(id, 0, request));
         }
         self.supply.allocate(&self.shard, 0, request, false)
     }

@@ -127,7 +127,8 @@ unsafe impl<U: Allocator> Allocator for SharedPool<U> {
         };
         let block = guard.with(|shard| {
             let heap = &mut shard.as_mut()?.heap;
-            heap.take(request).map(|id| heap.block(id, index))
+            heap.take(request)
+                .map(|id| heap.hand_out(id, index, request))
         });
         block.map_or_else(|| self.allocate_slowly(request, false), Ok)
     }

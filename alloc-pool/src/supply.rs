@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU64;
 
 use alloc_core::{
     Address, AllocError, AllocErrorKind, Allocator, Block, Limit, Meter, Properties, Request,
+    sanitizer,
 };
 use allocator_api2::vec::Vec;
 
@@ -148,7 +149,7 @@ impl<U: Allocator> Supply<U> {
             }
         };
         let id = holdings.heap.take_from(piece, order.request);
-        let block = holdings.heap.block(id, shard);
+        let block = holdings.heap.hand_out(id, shard, order.request);
         let dirty = fresh.map_or(u64::MAX, |fresh| {
             fresh.offset_from(block.address()).unwrap_or(0)
         });
@@ -170,6 +171,7 @@ impl<U: Allocator> Supply<U> {
             .min(opening.most);
         // SAFETY: an opening is whole pages of this upstream's range, above a top or vacant.
         unsafe { memory.commit(opening.start, sized(bytes, page)?) }?;
+        sanitizer::poison(opening.start, bytes);
         self.count_committed(holdings, 0, bytes);
         let Node { state, tier, .. } = holdings.heap.nodes[opening.id];
         if state == State::Vacant {
@@ -215,6 +217,7 @@ impl<U: Allocator> Supply<U> {
         holdings
             .segments
             .insert(block.address(), (block.token(), request));
+        sanitizer::poison(block.address(), size);
         self.count(holdings, 0, size);
         Ok(holdings
             .heap
@@ -287,6 +290,7 @@ impl<U: Allocator> Supply<U> {
         if let Some((token, request)) = holdings.segments.remove(&start) {
             holdings.heap.remove_segment(id);
             self.count(holdings, request.size(), 0);
+            sanitizer::unpoison(start, request.size());
             // SAFETY: a releasable piece that starts a segment is all of it, and is free.
             unsafe { self.upstream.deallocate(Block::new(start, token), request) };
         } else if holdings.heap.nodes.restock()
@@ -301,8 +305,13 @@ impl<U: Allocator> Supply<U> {
         let (skip, bytes) = holdings.pages_in(id)?;
         let start = holdings.heap.nodes[id].address.offset(skip);
         let pages = sized(bytes, holdings.range.as_ref()?.page).ok()?;
+        let memory = self.upstream.virtual_memory()?;
+        sanitizer::unpoison(start, bytes);
         // SAFETY: these are whole, committed pages of this upstream's range, and are free.
-        unsafe { self.upstream.virtual_memory()?.decommit(start, pages) }.ok()?;
+        if unsafe { memory.decommit(start, pages) }.is_err() {
+            sanitizer::poison(start, bytes);
+            return None;
+        }
         self.count_committed(holdings, bytes, 0);
         Some((skip, bytes))
     }
@@ -317,11 +326,19 @@ impl<U: Allocator> Supply<U> {
             return;
         };
         for (start, (token, request)) in holdings.segments.drain() {
+            sanitizer::unpoison(start, request.size());
             // SAFETY: the segment is this upstream's, and the caller vouches for its blocks.
             unsafe { self.upstream.deallocate(Block::new(start, token), request) };
         }
         if let (Some(range), Some(memory)) = (holdings.range.take(), self.upstream.virtual_memory())
         {
+            // Only as far as each top: the marks for a whole range would take 32 GiB.
+            for (tier, offset) in [(Tier::Small, 0), (Tier::Normal, SMALL_AREA)] {
+                let start = range.block.address().offset(offset);
+                let top = &holdings.heap.nodes[holdings.heap.top(tier)];
+                let used = top.address.offset(top.size).offset_from(start);
+                sanitizer::unpoison(start, used.unwrap_or(0));
+            }
             // SAFETY: as above, for the range.
             unsafe { memory.release(range.block, range.request, range.committed) };
         }

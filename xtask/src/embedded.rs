@@ -1,13 +1,12 @@
 //! `cargo xtask embedded`: the crates without `std`, on small and 32-bit machines.
 
 mod firmware;
-mod toolchain;
 
 use anyhow::Result;
 use xshell::cmd;
 
-use self::toolchain::Toolchain;
 use crate::project::{Project, succeeds};
+use crate::toolchain::Toolchain;
 
 const BARE_TARGETS: [&str; 4] = [
     "thumbv6m-none-eabi",

@@ -9,12 +9,15 @@ mod loom;
 mod project;
 mod python;
 mod report;
+mod sanitize;
 mod test;
+mod toolchain;
 mod vulkan;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use xshell::cmd;
 
 use crate::project::Project;
 
@@ -37,6 +40,10 @@ enum Task {
     Demo(demo::Engine),
     /// Fuzz the readers of traces, plans and profiler exports
     Fuzz(fuzz::Options),
+    /// Run the libraries' tests under AddressSanitizer and ThreadSanitizer
+    Sanitize(sanitize::Options),
+    /// Put the shared pool through 100 million checked operations on four threads
+    Soak,
 }
 
 fn main() -> ExitCode {
@@ -55,6 +62,12 @@ fn run(task: Task) -> anyhow::Result<()> {
         Task::Report => report::check(&mut project)?,
         Task::Embedded(options) => embedded::run(&mut project, &options)?,
         Task::Fuzz(options) => fuzz::run(&project, &options)?,
+        Task::Sanitize(options) => sanitize::run(&mut project, &options)?,
+        Task::Soak => cmd!(
+            project.shell,
+            "cargo run --release --package alloc-pool --example soak"
+        )
+        .run()?,
         Task::Demo(engine) => demo::run(&project, &engine)?,
         Task::Bench(options) => bench::run(&project, &options)?,
     }

@@ -8,7 +8,7 @@ use xshell::cmd;
 
 use crate::project::{BENCHES, Project, read_metadata};
 use crate::vulkan::{self, Support};
-use crate::{demo, fuzz, layers, loom, python, report};
+use crate::{demo, fuzz, layers, loom, python, report, sanitize};
 
 pub(crate) fn run(project: &mut Project) -> Result<()> {
     layers::check(&project.metadata)?;
@@ -103,7 +103,7 @@ fn driverless_tests(metadata: &Metadata, support: Support) -> BTreeSet<String> {
     let packages = buildable_packages(metadata, support);
     let targets = packages.iter().flat_map(|package| &package.targets);
     targets
-        .filter(|target| target.is_test() && target.name != vulkan::NAME)
+        .filter(|target| target.is_test() && target.test && target.name != vulkan::NAME)
         .map(|target| format!("--test={}", target.name))
         .chain(["--lib".into(), "--bins".into()])
         .collect()
@@ -115,8 +115,11 @@ fn check_packages(project: &mut Project, metadata: &Metadata, support: Support) 
     let selection = &selection(metadata, support);
     let cargo = |subcommand: &str| cmd!(project.shell, "cargo {subcommand} {selection...}");
     if has_clippy {
-        let arguments = ["--all-targets", "--", "-D", "warnings"];
-        cargo("clippy").args(arguments).run()?;
+        let is_main = metadata.workspace_root == project.metadata.workspace_root;
+        cargo("clippy")
+            .args(is_main.then_some(sanitize::POISON_TEST))
+            .args(["--all-targets", "--", "-D", "warnings"])
+            .run()?;
     }
     if support == Support::Full {
         cargo("test").run()?;

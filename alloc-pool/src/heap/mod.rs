@@ -4,7 +4,7 @@ mod bins;
 mod edges;
 mod nodes;
 
-use alloc_core::{Address, Block, Properties, Request};
+use alloc_core::{Address, Block, Properties, Request, sanitizer};
 
 use self::bins::Bins;
 use self::nodes::Nodes;
@@ -101,7 +101,8 @@ impl<A: Address> Heap<A> {
     }
 
     #[inline(always)]
-    pub(crate) fn block(&self, id: Id, shard: usize) -> Block<A> {
+    pub(crate) fn hand_out(&self, id: Id, shard: usize, request: Request) -> Block<A> {
+        sanitizer::unpoison(self.nodes[id].address, request.size());
         Block::new(self.nodes[id].address, id.token(shard))
     }
 
@@ -257,6 +258,7 @@ impl<A: Address> Heap<A> {
         let Some(id) = self.nodes.of_token(token) else {
             return;
         };
+        sanitizer::poison(self.nodes[id].address, request.size());
         self.discount(request);
         if self.tier(request) == Tier::Small {
             let size = self.rounded(request);
@@ -334,6 +336,9 @@ impl<A: Address> Heap<A> {
             let rest = self.nodes.split_back(id, new);
             self.merge(rest);
         }
+        let (start, kept) = (self.nodes[id].address, resized.size());
+        sanitizer::unpoison(start, kept);
+        sanitizer::poison(start.offset(kept), request.size().saturating_sub(kept));
         self.discount(request);
         self.count(resized);
         Ok(())

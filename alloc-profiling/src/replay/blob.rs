@@ -3,7 +3,7 @@
 use std::alloc::System;
 use std::mem;
 
-use alloc_core::{Address, AllocError, Allocator, Block, Meter, Request};
+use alloc_core::{Address, AllocError, Allocator, Block, Meter, Request, sanitizer};
 use allocator_api2::vec::Vec;
 
 #[derive(Debug)]
@@ -42,7 +42,10 @@ impl<A: Address> Blob<A> {
                 continue;
             }
             match upstream.allocate(request) {
-                Ok(block) => spare.chunks.push((block, request)),
+                Ok(block) => {
+                    sanitizer::poison(block.address(), request.size());
+                    spare.chunks.push((block, request));
+                }
                 Err(error) => {
                     // SAFETY: the upstream has just given these, and nobody has seen them.
                     unsafe { spare.release(upstream, held) };
@@ -72,6 +75,7 @@ impl<A: Address> Blob<A> {
     /// The chunks came from `upstream`, and are not in use.
     pub(crate) unsafe fn release(&mut self, upstream: &impl Allocator<Address = A>, held: &Meter) {
         for (block, request) in self.chunks.drain(..) {
+            sanitizer::unpoison(block.address(), request.size());
             // SAFETY: the caller's promise.
             unsafe { upstream.deallocate(block, request) };
             held.remove(request.size());

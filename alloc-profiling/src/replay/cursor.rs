@@ -8,7 +8,7 @@
 use std::alloc::System;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use alloc_core::{Address, AllocError, AllocErrorKind, Block, Request};
+use alloc_core::{Address, AllocError, AllocErrorKind, Block, Request, sanitizer};
 use allocator_api2::vec::Vec;
 
 use super::table::{Slot, Table};
@@ -116,6 +116,7 @@ impl<A: Address> Cursor<A> {
         pending.set(pending.get().wrapping_add(1));
         self.next.store(index + 1, Relaxed);
         self.count(request.size());
+        sanitizer::unpoison(slot.address, request.size());
         Some(block)
     }
 

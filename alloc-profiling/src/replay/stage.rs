@@ -4,7 +4,7 @@ use std::alloc::System;
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use alloc_core::{Address, AllocError, Allocator, Block, Meter, Request};
+use alloc_core::{Address, AllocError, Allocator, Block, Meter, Request, sanitizer};
 
 use super::blob::Blob;
 use super::cursor::Cursor;
@@ -141,6 +141,10 @@ impl<A: Address> Stage<A> {
         let Some(due) = self.cursor.due(block) else {
             return false;
         };
+        // Before the free is counted, which lets the next tenant in. The sanitizer has one mark
+        // for eight bytes, and the last may be shared with a neighbour that is being taken.
+        let shared = block.address().position().wrapping_add(request.size()) % 8;
+        sanitizer::poison(block.address(), request.size().saturating_sub(shared));
         if self.is_owner::<SHARED>() {
             due.free_as_owner(request.size());
         } else {

@@ -10,8 +10,8 @@ use anyhow::{Context, Result, bail, ensure};
 use object::{Object, ObjectSection, ObjectSymbol};
 use xshell::{Shell, cmd};
 
-use super::toolchain::Toolchain;
 use crate::project::{Project, succeeds};
+use crate::toolchain::Toolchain;
 
 const TARGET: &str = "thumbv7m-none-eabi";
 const QEMU: &str = "qemu-system-arm";

@@ -9,21 +9,51 @@ use xshell::{Cmd, Shell, cmd};
 
 use crate::project::{Project, succeeds};
 
-pub(super) struct Toolchain {
+pub(crate) struct Toolchain {
     target: &'static str,
     output: PathBuf,
     from_source: Option<FromSource>,
 }
 
-struct FromSource {
+/// A cargo that builds the standard library too.
+pub(crate) struct FromSource {
     libraries: &'static str,
     cargo: PathBuf,
     search_path: OsString,
 }
 
+impl FromSource {
+    /// `None` if the library's source cannot be had.
+    pub(crate) fn find(project: &Project, libraries: &'static str) -> Result<Option<Self>> {
+        let installed = PathBuf::from(cmd!(project.shell, "rustc --print sysroot").read()?);
+        let Some(sysroot) = sysroot_with_source(project, &installed)? else {
+            return Ok(None);
+        };
+        // Setting `RUSTC` is not enough: cargo's subcommands look on the path.
+        let inherited = env::var_os("PATH").unwrap_or_default();
+        let folders = iter::once(sysroot.join("bin")).chain(env::split_paths(&inherited));
+        Ok(Some(Self {
+            libraries,
+            cargo: sysroot.join("bin/cargo"),
+            search_path: env::join_paths(folders)?,
+        }))
+    }
+
+    pub(crate) fn cargo<'a>(&self, shell: &'a Shell, subcommand: &str) -> Cmd<'a> {
+        let Self {
+            libraries,
+            cargo,
+            search_path,
+        } = self;
+        cmd!(shell, "{cargo} {subcommand} -Zbuild-std={libraries}")
+            .env("PATH", search_path)
+            .env("RUSTC_BOOTSTRAP", "1")
+    }
+}
+
 impl Toolchain {
     /// `libraries` are the standard crates that the build needs. `None` is noted as left out.
-    pub(super) fn find(
+    pub(crate) fn find(
         project: &mut Project,
         target: &'static str,
         libraries: &'static str,
@@ -40,19 +70,12 @@ impl Toolchain {
         let add_target = cmd!(shell, "rustup target add {target}");
         let mut from_source = None;
         if !(has_target() || (add_target.run().is_ok() && has_target())) {
-            let Some(sysroot) = sysroot_with_source(project, &installed)? else {
+            from_source = FromSource::find(project, libraries)?;
+            if from_source.is_none() {
                 let needs = format!("`rustup target add {target}`, or micromamba");
                 project.leave_out(target, &needs);
                 return Ok(None);
-            };
-            // Setting `RUSTC` is not enough: cargo's subcommands look on the path.
-            let inherited = env::var_os("PATH").unwrap_or_default();
-            let folders = iter::once(sysroot.join("bin")).chain(env::split_paths(&inherited));
-            from_source = Some(FromSource {
-                libraries,
-                cargo: sysroot.join("bin/cargo"),
-                search_path: env::join_paths(folders)?,
-            });
+            }
         }
         let output = project.target_folder("embedded");
         Ok(Some(Self {
@@ -62,23 +85,17 @@ impl Toolchain {
         }))
     }
 
-    pub(super) fn cargo<'a>(&self, shell: &'a Shell, subcommand: &str) -> Cmd<'a> {
+    pub(crate) fn cargo<'a>(&self, shell: &'a Shell, subcommand: &str) -> Cmd<'a> {
         let cargo = match &self.from_source {
             None => cmd!(shell, "cargo {subcommand}"),
-            Some(FromSource {
-                libraries,
-                cargo,
-                search_path,
-            }) => cmd!(shell, "{cargo} {subcommand} -Zbuild-std={libraries}")
-                .env("PATH", search_path)
-                .env("RUSTC_BOOTSTRAP", "1"),
+            Some(from_source) => from_source.cargo(shell, subcommand),
         };
         cargo
             .args(["--target", self.target])
             .env("CARGO_TARGET_DIR", &self.output)
     }
 
-    pub(super) fn release_program(&self, name: &str) -> PathBuf {
+    pub(crate) fn release_program(&self, name: &str) -> PathBuf {
         self.output.join(self.target).join("release").join(name)
     }
 }
