@@ -92,7 +92,7 @@ fn a_page_of_bytes_takes_one_page_of_an_owned_allocator() {
     let mut region = [MaybeUninit::uninit(); 4096];
     let adaptor = Api2::new(PageAllocator::new(&mut region, 256).unwrap());
     let moved = Box::new(Vec::<u8, _>::with_capacity_in(256, adaptor));
-    assert_eq!(moved.allocator().upstream().usage().used, 256);
+    assert_eq!(moved.allocator().upstream().usage().live, 256);
 }
 
 #[test]

@@ -97,7 +97,7 @@ fn the_manager_serves_storage_and_texel_views_that_outlive_it() {
         let texels = storage
             .scoped_tensor(1024, &[2, 4], DataType::F32, "global.texture")
             .unwrap();
-        manager.clear();
+        manager.trim();
         drop((manager, storage));
         assert!(texels.view_handle().is_some());
         context.upload(&texels, &[0.5_f32; 8]).unwrap();

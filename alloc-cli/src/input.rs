@@ -24,17 +24,18 @@ pub(crate) struct TraceArgs {
     device: Option<Device>,
 }
 
-pub(crate) struct LoadedTrace {
-    pub(crate) trace: Trace,
-    /// For a command that was given no `--align`.
-    pub(crate) default_alignment: u64,
-    /// Only a profiler export has one.
-    pub(crate) device: Option<Device>,
+/// For a command that was given no `--align`.
+pub(crate) fn default_alignment(loaded: &Loaded<Trace>) -> u64 {
+    if loaded.is_profile() {
+        PROFILE_ALIGNMENT
+    } else {
+        1
+    }
 }
 
 impl TraceArgs {
     /// Tells the warnings and the chosen device on standard error.
-    pub(crate) fn load(&self) -> Result<LoadedTrace, Failure> {
+    pub(crate) fn load(&self) -> Result<Loaded<Trace>, Failure> {
         let reader = match self.device {
             Some(device) => Reader::new().device(device),
             None => Reader::new(),
@@ -46,15 +47,7 @@ impl TraceArgs {
         if let Some(device) = loaded.device() {
             self.tell_device(device, loaded.other_devices());
         }
-        Ok(LoadedTrace {
-            default_alignment: if loaded.is_profile() {
-                PROFILE_ALIGNMENT
-            } else {
-                1
-            },
-            device: loaded.device(),
-            trace: loaded.into_inner(),
-        })
+        Ok(loaded)
     }
 
     fn tell_device(&self, device: Device, others: &[Device]) {

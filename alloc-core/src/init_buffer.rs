@@ -62,6 +62,18 @@ impl<A: Allocator<Address = HostAddress>> DerefMut for InitBuffer<A> {
     }
 }
 
+impl<A: Allocator<Address = HostAddress>> AsRef<[u8]> for InitBuffer<A> {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
+impl<A: Allocator<Address = HostAddress>> AsMut<[u8]> for InitBuffer<A> {
+    fn as_mut(&mut self) -> &mut [u8] {
+        self
+    }
+}
+
 impl<A: Allocator<Address = HostAddress>> fmt::Debug for InitBuffer<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("InitBuffer").field(&self.0).finish()

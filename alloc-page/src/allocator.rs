@@ -31,9 +31,9 @@ pub struct Usage {
     /// The number of live blocks. Where none should be left, it counts leaks.
     pub blocks: usize,
     /// The pages of those blocks.
-    pub used: usize,
-    /// The highest that `used` has been.
-    pub peak_used: usize,
+    pub live: usize,
+    /// The highest that `live` has been.
+    pub peak_live: usize,
     /// The other pages.
     pub free: usize,
     /// Any size up to this can be allocated now, at any alignment up to the page size. A free
@@ -57,8 +57,8 @@ impl<'a> PageAllocator<'a> {
             page_size: self.bytes(1),
             pages: books.pages as usize,
             blocks: header.blocks.get() as usize,
-            used: self.bytes(header.used.get()),
-            peak_used: self.bytes(header.peak_used.get()),
+            live: self.bytes(header.used.get()),
+            peak_live: self.bytes(header.peak_used.get()),
             free: self.bytes(books.pages - header.used.get()),
             largest_free: self.bytes(books.longest()),
         }
@@ -269,8 +269,8 @@ unsafe impl Allocator for PageAllocator<'_> {
 
     fn stats(&self) -> Stats {
         let (usage, mut stats) = (self.usage(), Stats::default());
-        (stats.live, stats.peak_live) = (usage.used as u64, usage.peak_used as u64);
-        stats.reserved = (usage.used + usage.free) as u64;
+        (stats.live, stats.peak_live) = (usage.live as u64, usage.peak_live as u64);
+        stats.reserved = (usage.live + usage.free) as u64;
         (stats.peak_reserved, stats.largest_free) = (stats.reserved, usage.largest_free as u64);
         stats
     }

@@ -33,5 +33,5 @@ pub enum PageError {
     NotAllocated,
     /// There is no room for the new size.
     #[error(transparent)]
-    Memory(#[from] AllocError),
+    Alloc(#[from] AllocError),
 }

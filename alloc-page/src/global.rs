@@ -59,7 +59,7 @@ unsafe impl Send for Promised {}
 ///
 /// fn main() {
 ///     let samples = vec![0i16; 4000];
-///     assert!(HEAP.usage().unwrap().used >= size_of_val(&*samples));
+///     assert!(HEAP.usage().unwrap().live >= size_of_val(&*samples));
 /// }
 /// ```
 #[derive(Debug)]

@@ -8,7 +8,7 @@
 //! let mut region = [core::mem::MaybeUninit::uninit(); 32 << 10];
 //! let pages = PageAllocator::new(&mut region, 256)?;
 //! let weights = Buffer::new(&pages, Request::array::<f32>(100)?)?.fill(0.5f32)?;
-//! assert_eq!(pages.usage().used, 512);
+//! assert_eq!(pages.usage().live, 512);
 //! drop(weights);
 //! assert_eq!(pages.usage().blocks, 0);
 //! # Ok::<(), Box<dyn std::error::Error>>(())

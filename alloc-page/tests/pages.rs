@@ -24,7 +24,7 @@ fn in_32_kib(test: impl FnOnce(&PageAllocator<'_>)) {
     test(&pages);
     let usage = pages.usage();
     assert_eq!(
-        (usage.blocks, usage.used, usage.largest_free),
+        (usage.blocks, usage.live, usage.largest_free),
         (0, 0, usage.pages * 256)
     );
 }
@@ -81,7 +81,7 @@ fn thirty_two_kib_hold_at_least_125_consecutive_pages_twice_over() {
             }
         }
         drop(take(pages, 257));
-        assert_eq!(pages.usage().peak_used, PAGES * 256);
+        assert_eq!(pages.usage().peak_live, PAGES * 256);
     });
 }
 
@@ -161,7 +161,7 @@ fn reallocation_stays_moves_slides_or_fails_whole() {
         );
         assert!(matches!(
             resize(block, PAGES - 29),
-            Err(PageError::Memory(_))
+            Err(PageError::Alloc(_))
         ));
         free(pages, below).unwrap();
         assert_eq!(
@@ -213,7 +213,7 @@ fn random_calls_keep_contents_and_the_largest_free_size_true() {
         }
         let usage = pages.usage();
         let used = live.iter().map(|block| block.1.next_multiple_of(16)).sum();
-        assert_eq!((usage.blocks, usage.used), (live.len(), used));
+        assert_eq!((usage.blocks, usage.live), (live.len(), used));
         drop(take(&pages, usage.largest_free));
     }
     live.into_iter()
@@ -299,7 +299,7 @@ fn a_pointer_to_the_old_bytes_alone_grows_in_place() {
         old.write_bytes(1, 8);
         let narrowed = std::slice::from_raw_parts_mut(old, 8).as_mut_ptr();
         let grown = heap.realloc(narrowed, layout(8), 200);
-        assert_eq!((grown, heap.usage().unwrap().used), (old, 256));
+        assert_eq!((grown, heap.usage().unwrap().live), (old, 256));
         grown.add(8).write_bytes(2, 192);
         assert_eq!((grown.add(7).read(), grown.add(199).read()), (1, 2));
         heap.dealloc(grown, layout(200));

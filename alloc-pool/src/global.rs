@@ -57,6 +57,11 @@ impl<G> GlobalPool<G> {
         }
     }
 
+    /// The allocator beneath.
+    pub const fn beneath(&self) -> &G {
+        &self.beneath
+    }
+
     /// The pool's counters, headers included.
     pub fn stats(&self) -> Stats {
         self.pool.stats()

@@ -79,21 +79,21 @@ fn a_reused_block_has_the_requested_alignment() {
 }
 
 #[test]
-fn clear_empties_every_cache_and_still_counts_live_buffers() {
+fn trim_empties_every_cache_and_still_counts_live_buffers() {
     let (manager, device) = manager();
     let (host_pool, device_pool) = (cpu(&manager, Pooled), mock(&manager, Pooled));
     let live = take(&host_pool, 64, 64).fill(7u8).unwrap();
     drop(take(&device_pool, 64, 64));
     let cached = device.stats().live;
     assert!(cached > 0);
-    assert_eq!((manager.clear(), device.stats().live), (cached, 0));
+    assert_eq!((manager.trim(), device.stats().live), (cached, 0));
     assert_eq!(
         (host_pool.stats().live, host_pool.stats().reserved),
         (64, 4096)
     );
     assert_eq!(*live, [7; 64]);
     drop(live);
-    assert_eq!((manager.clear(), host_pool.stats().reserved), (4096, 0));
+    assert_eq!((manager.trim(), host_pool.stats().reserved), (4096, 0));
     assert_eq!(manager.get(MOCK, Pooled), Ok(device_pool));
 }
 

@@ -7,7 +7,7 @@ use alloc_core::{
     AllocError, AllocErrorKind, Allocator, Block, Device, HostAddress, Properties, Request, Stats,
 };
 
-use crate::{Arena, Nested, Plan, Profiled, Recording, ReplayError, Trace, Validation};
+use crate::{Arena, NestedError, Plan, Profiled, Recording, ReplayError, Trace, Validation};
 
 /// Smaller requests include those that a platform's locks and thread-locals make for themselves.
 const LEAST_THRESHOLD: usize = 256;
@@ -75,7 +75,7 @@ impl<G: GlobalAlloc> GlobalReplay<G> {
     }
 
     /// Starts recording this thread.
-    pub fn record(&'static self) -> Result<Recording<'static, Beneath<G>>, Nested> {
+    pub fn record(&'static self) -> Result<Recording<'static, Beneath<G>>, NestedError> {
         self.profiled.record()
     }
 
@@ -83,7 +83,7 @@ impl<G: GlobalAlloc> GlobalReplay<G> {
     pub fn validate<'a>(
         &'static self,
         expected: &'a Trace,
-    ) -> Result<Validation<'a, Beneath<G>>, Nested> {
+    ) -> Result<Validation<'a, Beneath<G>>, NestedError> {
         self.profiled.validate(expected)
     }
 

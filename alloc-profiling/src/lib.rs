@@ -49,7 +49,7 @@ pub use mismatch::{Mismatch, MismatchKind};
 pub use overwrites::Overwrites;
 pub use plan::{InvalidPlan, Placement, Plan};
 pub use planner::{Fit, Outcome, PlanError, Planner, Progress};
-pub use profiled::{Arena, Mode, Nested, Profiled, Recording, Validation};
+pub use profiled::{Arena, Mode, NestedError, Profiled, Recording, Validation};
 pub use record::{Recorder, Validator};
 pub use replay::{Pass, PassReport, Replay, ReplayError, SharedReplay};
 pub use trace::{Allocation, Event, Peak, Trace, TraceError};

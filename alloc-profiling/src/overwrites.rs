@@ -15,11 +15,11 @@ pub struct Overwrites {
 }
 
 impl Overwrites {
-    /// The rows of the trace that the buffer in `row` overwrites, ascending and each once.
+    /// The buffers that the one at `index` of the trace overwrites: their indices, ascending.
     ///
-    /// It is empty for a buffer on fresh bytes, one that takes no room, and a row past the end.
-    pub fn of(&self, row: usize) -> &[usize] {
-        let span = self.spans.get(row);
+    /// It is empty for a buffer on fresh bytes, one that takes no room, and an index past the end.
+    pub fn of(&self, index: usize) -> &[usize] {
+        let span = self.spans.get(index);
         span.map_or(&[], |span| &self.earlier[span.clone()])
     }
 }

@@ -295,7 +295,7 @@ fn a_search_near_two_to_the_64_does_not_wrap() {
         let error = search(&planner, &scaled(u64::MAX / 5)).unwrap_err();
         assert!(matches!(error, PlanError::Overflow { .. }), "{error}");
         let error = search(&planner, &scaled(u64::MAX / 4)).unwrap_err();
-        assert!(matches!(error, PlanError::Trace(_)), "{error}");
+        assert!(matches!(error, PlanError::InvalidTrace(_)), "{error}");
     }
 }
 

@@ -128,7 +128,7 @@ proptest! {
     ) {
         match Planner::new().alignment(1 << shift).max_chunk(limit).plan(&trace) {
             Ok(plan) => check(&trace, 1 << shift, &plan),
-            Err(PlanError::Overflow { .. } | PlanError::Trace(TraceError::Overflow { .. })) => {}
+            Err(PlanError::Overflow { .. } | PlanError::InvalidTrace(TraceError::Overflow { .. })) => {}
             Err(PlanError::AboveMaxChunk { end, .. }) => prop_assert!(end > limit),
             Err(error) => panic!("{error}"),
         }

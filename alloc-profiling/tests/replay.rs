@@ -227,7 +227,7 @@ fn the_arena_is_kept_across_plans_and_only_grows() {
     upstream.fail_every(1);
     assert!(matches!(
         replay.set_plan(&large),
-        Err(ReplayError::Memory(_))
+        Err(ReplayError::Alloc(_))
     ));
     let pass = replay.begin().unwrap();
     run(&replay, medium.trace());
@@ -261,7 +261,7 @@ fn a_plan_obeys_its_device_or_is_refused() {
         }
     );
     assert!(
-        matches!(replay(at(0, 512)), Err(ReplayError::Memory(e)) if e.kind() == AllocErrorKind::TooLarge)
+        matches!(replay(at(0, 512)), Err(ReplayError::Alloc(e)) if e.kind() == AllocErrorKind::TooLarge)
     );
 
     let chunked = replay(at(1, 256)).unwrap();

@@ -171,6 +171,15 @@ impl Fields {
     }
 }
 
+impl<'a> IntoIterator for &'a Fields {
+    type Item = &'a Field;
+    type IntoIter = std::slice::Iter<'a, Field>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
 impl Deref for Fields {
     type Target = [Field];
 

@@ -12,7 +12,7 @@ use alloc_profiling::{Allocation, Event, Planner, Trace};
 use serde::Serialize;
 
 use crate::failure::Failure;
-use crate::input::TraceArgs;
+use crate::input::{TraceArgs, default_alignment};
 use crate::{output, plan, size};
 use paper::Paper;
 
@@ -66,8 +66,8 @@ struct Footprint {
 pub(crate) fn run(options: &Options) -> Result<(), Failure> {
     let (input, loaded) = (&options.source.input, options.source.load()?);
     let (trace, alignment) = (
-        &loaded.trace,
-        options.align.unwrap_or(loaded.default_alignment),
+        loaded.get(),
+        options.align.unwrap_or(default_alignment(&loaded)),
     );
     let peak = trace
         .peak(alignment)
@@ -75,7 +75,7 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
     let plan = Planner::new()
         .alignment(alignment)
         .plan(trace)
-        .map_err(|error| plan::no_plan(input, error))?;
+        .map_err(|error| plan::no_plan(input, &loaded, error))?;
 
     let takes_room =
         |buffer: &&Allocation| !buffer.escapes && buffer.size > 0 && buffer.lower < buffer.upper;
@@ -96,7 +96,7 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
         at_peak: at_peak(buffer),
     });
     let findings = Findings {
-        device: loaded.device.map(|device| device.to_string()),
+        device: loaded.device().map(|device| device.to_string()),
         buffers: trace.allocations().len(),
         escaping: trace
             .allocations()

@@ -8,12 +8,12 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use alloc_profiling::{Format, Plan, PlanError, Planner};
+use alloc_profiling::{Format, Loaded, Plan, PlanError, Planner, Trace};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde::Serialize;
 
 use crate::failure::Failure;
-use crate::input::{Input, LoadedTrace, TraceArgs};
+use crate::input::{Input, TraceArgs, default_alignment};
 use crate::report::{self, Page};
 use crate::summary::Summary;
 use crate::{duration, output, size};
@@ -96,10 +96,14 @@ impl fmt::Display for Report<'_> {
 }
 
 /// A buffer above the chunk limit does not fit; any other cause is a fault of the trace.
-pub(crate) fn no_plan(input: &Input, error: PlanError) -> Failure {
+pub(crate) fn no_plan(input: &Input, loaded: &Loaded<Trace>, error: PlanError) -> Failure {
+    let place = match error.index().and_then(|index| loaded.line(index)) {
+        Some(line) => format!("{input}: line {line}"),
+        None => input.to_string(),
+    };
     match error {
-        PlanError::AboveMaxChunk { .. } => Failure::rejected(input, error),
-        _ => Failure::unusable(input, error),
+        PlanError::AboveMaxChunk { .. } => Failure::rejected(place, error),
+        _ => Failure::unusable(place, error),
     }
 }
 
@@ -113,12 +117,9 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
     }
     let start = Instant::now();
     let input = &options.trace.input;
-    let LoadedTrace {
-        trace,
-        default_alignment,
-        device,
-    } = options.trace.load()?;
-    let alignment = options.align.unwrap_or(default_alignment);
+    let loaded = options.trace.load()?;
+    let (trace, device) = (loaded.get(), loaded.device());
+    let alignment = options.align.unwrap_or(default_alignment(&loaded));
     let reading = start.elapsed();
     let peak = trace
         .peak(alignment)
@@ -139,10 +140,10 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
         report.summary.check_capacity(input)
     };
     if let Some(capacity) = options.capacity.filter(|&capacity| capacity < peak.bytes) {
-        let summary = Summary::ruled_out(&trace, alignment, peak, capacity);
+        let summary = Summary::ruled_out(trace, alignment, peak, capacity);
         return finish(
             summary,
-            Some(Crowd::new(&trace, peak)),
+            Some(Crowd::new(trace, peak)),
             start.elapsed() - reading,
         );
     }
@@ -152,8 +153,8 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
         reading.min(MOST_WRITING_PER_BUFFER.mul_f64(trace.allocations().len() as f64)) * files;
     let mut watch = Watch::start();
     let outcome = planner(options, alignment, start.elapsed() + writing)
-        .search(&trace, move |progress| watch.update(&progress))
-        .map_err(|error| no_plan(input, error))?;
+        .search(trace, move |progress| watch.update(&progress))
+        .map_err(|error| no_plan(input, &loaded, error))?;
     let planning = start.elapsed() - reading;
 
     let summary = Summary::searched(&outcome, peak, options.capacity);

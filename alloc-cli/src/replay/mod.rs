@@ -12,10 +12,10 @@ use std::num::NonZeroU32;
 
 use alloc_core::{Allocator, Host, Limit};
 use alloc_pool::{Naive, Pool, PoolOptions};
-use alloc_profiling::{Replay, Trace};
+use alloc_profiling::{Loaded, Replay, Trace};
 
 use crate::failure::Failure;
-use crate::input::{Input, LoadedTrace, TraceArgs};
+use crate::input::{Input, TraceArgs};
 use crate::{output, size};
 use contents::{Contents, HostPattern, Untouched};
 use report::Report;
@@ -112,18 +112,18 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
             "the trace already takes standard input",
         ));
     }
-    let LoadedTrace { trace, device, .. } = options.trace.load()?;
+    let loaded = options.trace.load()?;
     let mut report = match options.backend {
-        Backend::Host => run_over(Host::new(), &HostPattern, &trace, options),
+        Backend::Host => run_over(Host::new(), &HostPattern, &loaded, options),
         #[cfg(feature = "vulkan")]
-        Backend::Vulkan => vulkan::run(&trace, options),
+        Backend::Vulkan => vulkan::run(&loaded, options),
         #[cfg(not(feature = "vulkan"))]
         Backend::Vulkan => Err(Failure::unusable(
             "--backend vulkan",
             "this build has no Vulkan; build it with `--features vulkan`",
         )),
     }?;
-    report.device = device.map(|device| device.to_string());
+    report.device = loaded.device().map(|device| device.to_string());
     output::print(&report, options.json)
 }
 
@@ -131,7 +131,7 @@ pub(crate) fn run(options: &Options) -> Result<(), Failure> {
 fn run_over<U: Allocator, C>(
     upstream: U,
     check: &C,
-    trace: &Trace,
+    loaded: &Loaded<Trace>,
     options: &Options,
 ) -> Result<Report, Failure>
 where
@@ -139,7 +139,7 @@ where
         + for<'a> Contents<&'a Pool<U>>
         + for<'a> Contents<&'a Replay<Limit<U>>>,
 {
-    let script = Script::new(trace, options.align, &options.trace.input)?;
+    let script = Script::new(loaded.get(), options.align, &options.trace.input)?;
     let limit = options.limit.unwrap_or(u64::MAX);
     match options.allocator {
         AllocatorKind::Naive => {
@@ -153,7 +153,7 @@ where
         }
         AllocatorKind::Page => paged::run(&script, options),
         AllocatorKind::Plan => {
-            let replay = planned::new(Limit::new(upstream, limit), trace, options)?;
+            let replay = planned::new(Limit::new(upstream, limit), loaded, options)?;
             run_through(&script, &replay, check, options)
         }
     }

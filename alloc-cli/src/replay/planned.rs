@@ -1,7 +1,7 @@
 //! `--allocator plan`.
 
 use alloc_core::Allocator;
-use alloc_profiling::{Plan, Planner, Replay, ReplayError, Trace};
+use alloc_profiling::{Loaded, Plan, Planner, Replay, Trace};
 
 use super::Options;
 use super::script::Subject;
@@ -12,7 +12,7 @@ use crate::{output, plan, verify};
 /// Plans the trace, or loads `--plan`, and takes the arena from `upstream`.
 pub(super) fn new<U: Allocator>(
     upstream: U,
-    trace: &Trace,
+    loaded: &Loaded<Trace>,
     options: &Options,
 ) -> Result<Replay<U>, Failure> {
     let alignment = options.align.max(upstream.properties().min_alignment());
@@ -25,16 +25,11 @@ pub(super) fn new<U: Allocator>(
                 options.limit,
                 options.max_chunk,
             ))
-            .plan(trace)
-            .map_err(|error| plan::no_plan(&options.trace.input, error))?,
+            .plan(loaded.get())
+            .map_err(|error| plan::no_plan(&options.trace.input, loaded, error))?,
     };
     let source = options.plan.as_ref().unwrap_or(&options.trace.input);
-    Replay::new(upstream, &plan).map_err(|error| match error {
-        ReplayError::Memory(cause) => {
-            Failure::rejected(source, format_args!("no memory for the arena: {cause}"))
-        }
-        _ => Failure::rejected(source, error),
-    })
+    Replay::new(upstream, &plan).map_err(|error| Failure::rejected(source, error))
 }
 
 /// The limit on a chunk, given the upstream's `largest` block.

@@ -1,7 +1,7 @@
 //! `--backend vulkan`.
 
 use alloc_core::{Allocator, Buffer, DataType, Storage, Tensor};
-use alloc_profiling::Trace;
+use alloc_profiling::{Loaded, Trace};
 use alloc_vulkan::{BufferOptions, Context, Intent, VulkanAddress, VulkanAllocator};
 
 use super::Options;
@@ -9,12 +9,12 @@ use super::contents::{Contents, Pattern};
 use super::report::Report;
 use crate::failure::Failure;
 
-pub(super) fn run(trace: &Trace, options: &Options) -> Result<Report, Failure> {
+pub(super) fn run(loaded: &Loaded<Trace>, options: &Options) -> Result<Report, Failure> {
     let unusable = |error| Failure::unusable("--backend vulkan", error);
     let context = Context::open().map_err(unusable)?;
     let upstream =
         VulkanAllocator::new(&context, BufferOptions::new(Intent::Device)).map_err(unusable)?;
-    super::run_over(upstream, &DevicePattern(context), trace, options)
+    super::run_over(upstream, &DevicePattern(context), loaded, options)
 }
 
 /// Uploads, and later downloads and compares, every byte of device memory.

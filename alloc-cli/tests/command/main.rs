@@ -1,6 +1,7 @@
 //! The command, run as a user runs it.
 
 mod inspect;
+mod interface;
 mod plan;
 mod profile;
 mod replay;

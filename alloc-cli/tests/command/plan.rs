@@ -50,9 +50,15 @@ fn alignments_pins_and_escapes_reach_the_plan() {
 #[test]
 fn pins_that_overlap_are_bad_input() {
     let folder = Folder::new("id,lower,upper,size,offset\na,0,2,8,0\nb,1,3,8,4\n");
-    folder
-        .run("plan trace.csv", 2)
-        .complains("\"a\" and \"b\" overlap");
+    for command in [
+        "plan trace.csv",
+        "inspect trace.csv",
+        "replay trace.csv --allocator plan --align 4",
+    ] {
+        folder
+            .run(command, 2)
+            .complains("trace.csv: line 3: the pinned buffers \"a\" and \"b\" overlap");
+    }
 }
 
 #[test]

@@ -61,6 +61,12 @@ impl Shape {
     }
 }
 
+impl AsRef<[u64]> for Shape {
+    fn as_ref(&self) -> &[u64] {
+        self
+    }
+}
+
 impl Deref for Shape {
     type Target = [u64];
 

@@ -167,7 +167,7 @@ impl MemoryManager {
 
     /// Trims every allocator, and returns the bytes that were given back. The allocators stay,
     /// and live buffers stay counted.
-    pub fn clear(&self) -> u64 {
+    pub fn trim(&self) -> u64 {
         let trims: Vec<_> = self
             .entries()
             .values()

@@ -71,6 +71,7 @@ impl Reader {
             warnings.push(ReadWarning::DeviceIgnored { device });
         }
         Ok(Loaded {
+            lines: table.lines.clone(),
             value: check(table)?,
             warnings,
             devices,
@@ -82,6 +83,7 @@ impl Reader {
 #[derive(Clone, Debug)]
 pub struct Loaded<T> {
     value: T,
+    lines: Vec<u64>,
     warnings: Vec<ReadWarning>,
     /// The chosen one first.
     devices: Vec<Device>,
@@ -89,8 +91,18 @@ pub struct Loaded<T> {
 
 impl<T> Loaded<T> {
     /// The trace or the plan.
+    pub fn get(&self) -> &T {
+        &self.value
+    }
+
+    /// Takes the trace or the plan.
     pub fn into_inner(self) -> T {
         self.value
+    }
+
+    /// The line of the file that gave the buffer at `index` of the trace, counted from 1.
+    pub fn line(&self, index: usize) -> Option<u64> {
+        self.lines.get(index).copied()
     }
 
     /// What the user should be told about the file.

@@ -18,7 +18,7 @@ pub(super) enum Kind {
 pub(super) struct Table {
     allocations: Vec<Allocation>,
     placements: Vec<Option<Placement>>,
-    lines: Vec<u64>,
+    pub(super) lines: Vec<u64>,
     names: HashSet<Arc<str>>,
     /// A plan's common alignment, and the line that states it.
     pub(super) alignment: Option<(u64, u64)>,

@@ -9,7 +9,7 @@ use crate::{InvalidPlan, TraceError};
 pub enum PlanError {
     /// The alignment is not a power of two, or the live bytes pass 2^64.
     #[error(transparent)]
-    Trace(#[from] TraceError),
+    InvalidTrace(#[from] TraceError),
     #[error("buffer {id:?} is pinned at offset {offset}, which is not a multiple of {alignment}")]
     MisalignedPin {
         index: usize,
@@ -38,5 +38,18 @@ pub enum PlanError {
     TooManyBuffers { buffers: usize, limit: usize },
     /// The verifier refused the planner's own result: a bug in this crate.
     #[error("the planner made an invalid plan: {0}")]
-    Invalid(InvalidPlan),
+    InvalidPlan(InvalidPlan),
+}
+
+impl PlanError {
+    /// The place in the trace of the buffer at fault, if one is.
+    pub fn index(&self) -> Option<usize> {
+        match *self {
+            Self::MisalignedPin { index, .. }
+            | Self::ConflictingPins { index, .. }
+            | Self::Overflow { index, .. }
+            | Self::AboveMaxChunk { index, .. } => Some(index),
+            Self::InvalidTrace(_) | Self::TooManyBuffers { .. } | Self::InvalidPlan(_) => None,
+        }
+    }
 }

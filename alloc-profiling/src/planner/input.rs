@@ -93,7 +93,7 @@ impl<'a> Input<'a> {
         Plan::new(self.trace.clone(), self.alignment, placements).map_err(|error| match error {
             // Each chunk fits, but their sum does not.
             InvalidPlan::Overflow { index, id } => PlanError::Overflow { index, id },
-            error => PlanError::Invalid(error),
+            error => PlanError::InvalidPlan(error),
         })
     }
 }
@@ -145,6 +145,6 @@ fn check_pins(buffers: &[Allocation]) -> Result<(), PlanError> {
             other,
             time,
         }),
-        Err(error) => Err(PlanError::Invalid(error)),
+        Err(error) => Err(PlanError::InvalidPlan(error)),
     }
 }

@@ -18,7 +18,7 @@ use allocator_api2::vec::Vec;
 pub use self::arena::Arena;
 use self::arena::Listed;
 use self::modes::States;
-pub use self::modes::{Mode, Nested};
+pub use self::modes::{Mode, NestedError};
 pub use self::recording::{Recording, Validation};
 use crate::record::log::Log;
 use crate::replay::stage::Stage;
@@ -82,12 +82,12 @@ impl<U: Allocator> Profiled<U> {
     }
 
     /// Starts recording this thread.
-    pub fn record(&self) -> Result<Recording<'_, U>, Nested> {
+    pub fn record(&self) -> Result<Recording<'_, U>, NestedError> {
         Recording::start(self, Mode::Record)
     }
 
     /// Starts a run on this thread that should follow `expected`.
-    pub fn validate<'a>(&'a self, expected: &'a Trace) -> Result<Validation<'a, U>, Nested> {
+    pub fn validate<'a>(&'a self, expected: &'a Trace) -> Result<Validation<'a, U>, NestedError> {
         let recording = Recording::start(self, Mode::Validate)?;
         Ok(Validation {
             recording,

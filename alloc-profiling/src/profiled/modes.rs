@@ -25,7 +25,7 @@ pub enum Mode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("this thread is already in the mode {0:?}")]
 #[non_exhaustive]
-pub struct Nested(pub Mode);
+pub struct NestedError(pub Mode);
 
 #[derive(Clone, Copy)]
 struct Entry {

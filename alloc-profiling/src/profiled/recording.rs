@@ -9,7 +9,7 @@ use alloc_core::Allocator;
 use allocator_api2::boxed::Box;
 
 use super::Profiled;
-use super::modes::{self, Mode, Nested};
+use super::modes::{self, Mode, NestedError};
 use crate::record::log::Log;
 use crate::{Mismatch, Trace};
 
@@ -25,9 +25,9 @@ pub struct Recording<'a, U: Allocator> {
 }
 
 impl<'a, U: Allocator> Recording<'a, U> {
-    pub(super) fn start(profiled: &'a Profiled<U>, mode: Mode) -> Result<Self, Nested> {
+    pub(super) fn start(profiled: &'a Profiled<U>, mode: Mode) -> Result<Self, NestedError> {
         if profiled.is_in(mode) {
-            return Err(Nested(mode));
+            return Err(NestedError(mode));
         }
         let log = NonNull::from(Box::leak(Box::new_in(RefCell::new(Log::new()), System)));
         modes::enter(profiled.assign_id(), mode, log.as_ptr().cast());

@@ -14,9 +14,9 @@ use crate::Mismatch;
 #[expect(missing_docs, reason = "each message explains its fields")]
 pub enum ReplayError {
     #[error("no memory for the arena: {0}")]
-    Memory(#[from] AllocError),
+    Alloc(AllocError),
     #[error("the plan needs an impossible arena: {0}")]
-    Request(#[from] RequestError),
+    Request(RequestError),
     #[error("the plan has the offset {offset}, but this memory needs multiples of {alignment}")]
     Misaligned { offset: u64, alignment: u64 },
     #[error("the plan has {0} buffers, and replay takes fewer than 2^32")]
@@ -27,6 +27,19 @@ pub enum ReplayError {
     PassRunning,
     #[error("{bytes} bytes of the arena are still in use")]
     InUse { bytes: u64 },
+}
+
+// Not `#[from]`: the messages hold the cause, and a `source` would have it printed twice.
+impl From<AllocError> for ReplayError {
+    fn from(error: AllocError) -> Self {
+        Self::Alloc(error)
+    }
+}
+
+impl From<RequestError> for ReplayError {
+    fn from(error: RequestError) -> Self {
+        Self::Request(error)
+    }
 }
 
 /// What became of one pass.
