@@ -1,7 +1,31 @@
 //! The memory layer for machine-learning runtimes.
 //!
-//! This facade re-exports [`alloc_core`] at its root, and each allocator crate as the module of
-//! the feature with the same name.
+//! ```
+//! use tensor_alloc::pool::Pool;
+//! use tensor_alloc::{Allocator, DataType, Host, Tensor};
+//!
+//! let pool = Pool::new(Host::new());
+//! for batch in [8, 2, 5] {
+//!     let logits = Tensor::new(&pool, &[batch, 1000], DataType::F32)?;
+//!     logits.fill(0.0f32)?[7] = 1.0;
+//! }
+//! assert_eq!(pool.stats().upstream_calls, 1);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! This facade re-exports [`alloc_core`] at its root, and each allocator crate as a module.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `page` (default) | The module `page`: a heap in one fixed region |
+//! | `pool` (default) | The module `pool`: bounded pools, and a manager of devices |
+//! | `profiling` (default) | The module `profiling`: record, plan and replay |
+//! | `scoped` (default) | The module `scoped`: many producers that write one tensor |
+//! | `vulkan` | The module `vulkan`: buffers and device memory. It needs a C++ compiler. |
+//! | `page-global` | `page::GlobalPages`, a `#[global_allocator]` for firmware |
+//! | `std` (default), `alloc`, `half`, `dlpack`, `allocator-api2-02`, `conformance` | As in [`alloc_core`] |
+//!
+//! Without the default features, `page`, `page-global` and `allocator-api2-02` need no `std`.
 #![no_std]
 
 pub use alloc_core::*;

@@ -1,11 +1,13 @@
 //! The development tasks, run as `cargo xtask TASK`.
 
+mod api;
 mod bench;
 mod demo;
 mod embedded;
 mod fuzz;
 mod layers;
 mod loom;
+mod package;
 mod project;
 mod python;
 mod report;
@@ -25,8 +27,12 @@ use crate::project::Project;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Check format, lints, layers and docs, and run the tests and loom models
+    /// Check format, lints, layers, docs and the public API, and run the tests and loom models
     Test,
+    /// Compare the public API with its listing alone
+    Api(api::Options),
+    /// Package the last commit, use it from outside the checkout, and build every set of features
+    Package,
     /// Run the loom models alone
     Loom,
     /// Check the report's page alone: types, lints, and its test in Chromium
@@ -58,8 +64,13 @@ fn run(task: Task) -> anyhow::Result<()> {
     let mut project = Project::open()?;
     match task {
         Task::Test => test::run(&mut project)?,
+        Task::Api(options) => api::check(&mut project, &options)?,
+        Task::Package => package::run(&mut project)?,
         Task::Loom => loom::run(&mut project)?,
-        Task::Report => report::check(&mut project)?,
+        Task::Report => {
+            cmd!(project.shell, "cargo build --quiet --package alloc-cli").run()?;
+            report::check(&mut project)?
+        }
         Task::Embedded(options) => embedded::run(&mut project, &options)?,
         Task::Fuzz(options) => fuzz::run(&project, &options)?,
         Task::Sanitize(options) => sanitize::run(&mut project, &options)?,

@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use cargo_metadata::{Metadata, MetadataCommand};
+use cargo_metadata::{Metadata, MetadataCommand, Package, Target};
 use xshell::{Cmd, Shell, cmd};
 
 /// The benchmarks are outside the workspace, so cargo must be pointed at them.
@@ -26,6 +26,17 @@ impl Project {
             metadata,
             left_out: Vec::new(),
         })
+    }
+
+    /// The packages that users can get.
+    pub(crate) fn published(&self) -> impl Iterator<Item = &Package> {
+        let packages = self.metadata.workspace_packages().into_iter();
+        packages.filter(|package| package.publish.is_none())
+    }
+
+    pub(crate) fn libraries(&self) -> impl Iterator<Item = &Package> {
+        self.published()
+            .filter(|package| package.targets.iter().any(Target::is_lib))
     }
 
     /// A folder under `target/`, for work whose flags would invalidate the ordinary build.

@@ -16,6 +16,7 @@ const MANIFEST: &str = "alloc-cli/tests/browser/package.json";
 const TYPES: &str =
     "--allowJs --checkJs --noEmit --strict --skipLibCheck --target es2023 --module nodenext";
 
+/// The command must have been built.
 pub(crate) fn check(project: &mut Project) -> Result<()> {
     // Node looks for packages beside a script, so the scripts are copied to them.
     let folder = project.target_folder("page");
@@ -46,7 +47,6 @@ pub(crate) fn check(project: &mut Project) -> Result<()> {
         );
         return Ok(());
     };
-    cmd!(shell, "cargo build --quiet --package alloc-cli").run()?;
     cmd!(shell, "node")
         .arg(folder.join("page.test.js"))
         .env("CHROMIUM", chromium)

@@ -8,7 +8,7 @@ use xshell::cmd;
 
 use crate::project::{BENCHES, Project, read_metadata};
 use crate::vulkan::{self, Support};
-use crate::{demo, fuzz, layers, loom, python, report, sanitize};
+use crate::{api, demo, fuzz, layers, loom, python, report, sanitize};
 
 pub(crate) fn run(project: &mut Project) -> Result<()> {
     layers::check(&project.metadata)?;
@@ -26,15 +26,19 @@ pub(crate) fn run(project: &mut Project) -> Result<()> {
     check_packages(project, &project.metadata.clone(), support)?;
     report::check(project)?;
     if support == Support::Full {
-        let example = ["--example", "vulkan_network"];
-        cmd!(project.shell, "cargo run --all-features {example...}").run()?;
+        // With the tests' features, so that nothing else is built again.
+        let (selection, name) = (selection(&project.metadata, support), "vulkan_network");
+        cmd!(project.shell, "cargo build {selection...} --example {name}").run()?;
+        let example = project.target_folder("debug/examples").join(name);
+        cmd!(project.shell, "{example}").run()?;
     }
     if project.has_cpp_compiler() {
         let benches = read_metadata(&project.shell.current_dir().join("benches"))?;
         check_packages(project, &benches, support)?;
+        api::check(project, &api::Options::default())?;
     } else {
         project.leave_out(
-            "lints and tests of benches/",
+            "lints and tests of benches/, and the listing of the public API",
             "a C++ compiler (Debian: `apt-get install g++`)",
         );
     }
