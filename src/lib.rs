@@ -6,7 +6,7 @@
 //!
 //! let pool = Pool::new(Host::new());
 //! for batch in [8, 2, 5] {
-//!     let logits = Tensor::new(&pool, &[batch, 1000], DataType::F32)?;
+//!     let logits = Tensor::new(&pool, &[batch, 32_000], DataType::F32)?;
 //!     logits.fill(0.0f32)?[7] = 1.0;
 //! }
 //! assert_eq!(pool.stats().upstream_calls, 1);
