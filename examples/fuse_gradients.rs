@@ -27,7 +27,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let fields = Fields::populate(0, SHAPES, DataType::F32, pool.properties())?;
     for step in 0..2 {
         let backing = Buffer::new(&pool, fields.request())?;
-        let scope = manager.add(step, backing, "gradients", &fields, fields.len())?;
+        let scope = manager.add(step, backing, "gradients", &fields)?;
         let mut gradients = thread::scope(|threads| {
             let start = |(layer, memory)| threads.spawn(move || backward(memory, layer));
             let running: Vec<_> = scope.instances().enumerate().map(start).collect();

@@ -13,7 +13,7 @@ fn threads_fuse_their_fields_in_one_reused_block() {
     let fields = Fields::populate(0, [[500], [9], [70]], DataType::U32, pool.properties()).unwrap();
     for step in 0..20 {
         let backing = Buffer::new(&pool, fields.request()).unwrap();
-        let scope = manager.add(step, backing, "sum", &fields, 3).unwrap();
+        let scope = manager.add(step, backing, "sum", &fields).unwrap();
         let produce = |id| {
             let part = manager
                 .container(step)

@@ -95,7 +95,7 @@ fn the_manager_serves_storage_and_texel_views_that_outlive_it() {
         pass(&gpu, &context, &managed);
         let storage = Storage::new(managed, Request::new(4096, 1).unwrap()).unwrap();
         let texels = storage
-            .scoped_tensor(1024, &[2, 4], DataType::F32, "global.texture")
+            .tensor_in_memory_scope(1024, &[2, 4], DataType::F32, "global.texture")
             .unwrap();
         manager.trim();
         drop((manager, storage));
@@ -152,7 +152,7 @@ fn the_worst_device_refuses_what_it_cannot_bind_and_takes_a_plan_in_chunks() {
     let request = Request::new(50 * MIB, 1).unwrap();
     let recorder = Recorder::new(&memory);
     drop([(); 3].map(|()| Buffer::new(&recorder, request).unwrap()));
-    let planner = Planner::new().max_chunk(memory.properties().max_size());
+    let planner = Planner::for_memory(memory.properties());
     let plan = planner.plan(&recorder.finish()).unwrap();
     let replay = Replay::new(&memory, &plan).unwrap();
     let guard = replay.begin().unwrap();

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use alloc_profiling::{InvalidPlan, Plan};
+use alloc_profiling::{Plan, VerifyError};
 use serde::Serialize;
 
 use crate::failure::Failure;
@@ -71,7 +71,7 @@ fn verify(options: &Options) -> Result<Summary, Failure> {
 }
 
 /// The same offsets as a plan of at least `alignment`.
-pub(crate) fn aligned_to(plan: &Plan, alignment: u64) -> Result<Plan, InvalidPlan> {
+pub(crate) fn aligned_to(plan: &Plan, alignment: u64) -> Result<Plan, VerifyError> {
     if alignment <= plan.alignment() {
         return Ok(plan.clone());
     }

@@ -1,6 +1,8 @@
 //! The trait that every allocator implements, and takes its own memory through.
 
-use crate::{Address, AllocError, AllocErrorKind, Block, Device, Request, Scopes, VirtualMemory};
+use crate::{
+    Address, AllocError, AllocErrorKind, Block, Device, MemoryScopes, Request, VirtualMemory,
+};
 
 /// What never changes about an allocator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -166,7 +168,7 @@ pub unsafe trait Allocator {
     }
 
     /// Memory scopes, if this memory has any besides flat memory.
-    fn scopes(&self) -> Option<&dyn Scopes<Self::Address>> {
+    fn memory_scopes(&self) -> Option<&dyn MemoryScopes<Self::Address>> {
         None
     }
 }
@@ -227,8 +229,8 @@ macro_rules! forward_through_pointer {
                 (**self).virtual_memory()
             }
 
-            fn scopes(&self) -> Option<&dyn Scopes<A::Address>> {
-                (**self).scopes()
+            fn memory_scopes(&self) -> Option<&dyn MemoryScopes<A::Address>> {
+                (**self).memory_scopes()
             }
         }
     };

@@ -14,7 +14,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message explains its fields")]
-pub enum ViewError {
+pub enum SliceError {
     #[error("the bytes are not aligned to the type's {alignment}")]
     Misaligned { alignment: u64 },
     #[error("{bytes} bytes are no whole number of elements of {element} bytes")]
@@ -116,14 +116,14 @@ impl<A: Allocator> Buffer<A> {
 
 impl<A: Allocator<Address = HostAddress>> Buffer<A> {
     /// The bytes as slots for values of `T`.
-    pub fn uninit_mut<T: Pod>(&mut self) -> Result<&mut [MaybeUninit<T>], ViewError> {
+    pub fn uninit_mut<T: Pod>(&mut self) -> Result<&mut [MaybeUninit<T>], SliceError> {
         let mut slots = typed_slice(self.address(), self.size())?;
         // SAFETY: the buffer owns the bytes and is borrowed exclusively; any bytes are valid.
         Ok(unsafe { slots.as_mut() })
     }
 
     /// Writes `value` over the whole buffer. After an error the buffer is freed.
-    pub fn fill<T: Pod>(mut self, value: T) -> Result<InitBuffer<A>, ViewError> {
+    pub fn fill<T: Pod>(mut self, value: T) -> Result<InitBuffer<A>, SliceError> {
         self.uninit_mut()?.fill(MaybeUninit::new(value));
         // SAFETY: the slots cover every byte, and a `Pod` has no padding.
         Ok(unsafe { self.assume_init() })
@@ -133,7 +133,7 @@ impl<A: Allocator<Address = HostAddress>> Buffer<A> {
     pub fn fill_with<T: Pod>(
         mut self,
         mut element: impl FnMut(usize) -> T,
-    ) -> Result<InitBuffer<A>, ViewError> {
+    ) -> Result<InitBuffer<A>, SliceError> {
         for (index, slot) in self.uninit_mut()?.iter_mut().enumerate() {
             slot.write(element(index));
         }
@@ -142,10 +142,10 @@ impl<A: Allocator<Address = HostAddress>> Buffer<A> {
     }
 
     /// Copies `values`, which must be as long as the buffer. After an error the buffer is freed.
-    pub fn copy_from<T: Pod>(self, values: &[T]) -> Result<InitBuffer<A>, ViewError> {
+    pub fn copy_from<T: Pod>(self, values: &[T]) -> Result<InitBuffer<A>, SliceError> {
         let (bytes, given) = (self.size(), size_of_val(values) as u64);
         if bytes != given {
-            return Err(ViewError::Length { bytes, given });
+            return Err(SliceError::Length { bytes, given });
         }
         // SAFETY: both sides have that many bytes, the buffer's are its own, and a `Pod` has no
         // padding, so the copy initialises them all.
@@ -192,19 +192,19 @@ impl<A: Allocator<Address = HostAddress>> Buffer<A> {
 }
 
 /// Checks that `bytes` bytes at `start` are a whole number of aligned values.
-pub(crate) fn typed_slice<T>(start: HostAddress, bytes: u64) -> Result<NonNull<[T]>, ViewError> {
+pub(crate) fn typed_slice<T>(start: HostAddress, bytes: u64) -> Result<NonNull<[T]>, SliceError> {
     let (element, alignment) = (size_of::<T>() as u64, align_of::<T>() as u64);
     if bytes == 0 {
         return Ok(NonNull::slice_from_raw_parts(NonNull::dangling(), 0));
     }
     if !bytes.is_multiple_of(element) {
-        return Err(ViewError::PartialElement { bytes, element });
+        return Err(SliceError::PartialElement { bytes, element });
     }
     match NonNull::new(start.as_ptr()) {
         Some(first) if start.position().is_multiple_of(alignment) => Ok(
             NonNull::slice_from_raw_parts(first.cast(), (bytes / element) as usize),
         ),
-        _ => Err(ViewError::Misaligned { alignment }),
+        _ => Err(SliceError::Misaligned { alignment }),
     }
 }
 

@@ -77,7 +77,7 @@ impl<'a> ViewRequest<'a> {
 }
 
 /// Memory scopes: ways to see bytes other than as flat memory, which every allocator offers.
-pub trait Scopes<A: Address> {
+pub trait MemoryScopes<A: Address> {
     /// Whether views can be made in the scope of this name.
     fn allows(&self, scope: &str) -> bool;
 

@@ -5,8 +5,8 @@ use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::capability::virtual_memory_of;
 use crate::{
-    AllocError, AllocErrorKind, Allocator, Block, Properties, Request, Scopes, Stats, ViewHandle,
-    ViewRequest, VirtualMemory,
+    AllocError, AllocErrorKind, Allocator, Block, MemoryScopes, Properties, Request, Stats,
+    ViewHandle, ViewRequest, VirtualMemory,
 };
 
 /// Makes chosen calls fail as out of memory, to test the code above it.
@@ -130,8 +130,8 @@ unsafe impl<U: Allocator> Allocator for Faulty<U> {
         self.upstream.trim()
     }
 
-    fn scopes(&self) -> Option<&dyn Scopes<U::Address>> {
-        self.upstream.scopes().map(|_| self as _)
+    fn memory_scopes(&self) -> Option<&dyn MemoryScopes<U::Address>> {
+        self.upstream.memory_scopes().map(|_| self as _)
     }
 
     fn virtual_memory(&self) -> Option<&dyn VirtualMemory<U::Address>> {
@@ -171,10 +171,10 @@ unsafe impl<U: Allocator> VirtualMemory<U::Address> for Faulty<U> {
     }
 }
 
-impl<U: Allocator> Scopes<U::Address> for Faulty<U> {
+impl<U: Allocator> MemoryScopes<U::Address> for Faulty<U> {
     fn allows(&self, scope: &str) -> bool {
         self.upstream
-            .scopes()
+            .memory_scopes()
             .is_some_and(|scopes| scopes.allows(scope))
     }
 
@@ -188,14 +188,14 @@ impl<U: Allocator> Scopes<U::Address> for Faulty<U> {
         // SAFETY: the caller's promise; the block is the upstream's.
         unsafe {
             self.upstream
-                .scopes()
+                .memory_scopes()
                 .ok_or_else(unsupported)?
                 .create_view(start, view)
         }
     }
 
     unsafe fn destroy_view(&self, view: ViewHandle) {
-        if let Some(scopes) = self.upstream.scopes() {
+        if let Some(scopes) = self.upstream.memory_scopes() {
             // SAFETY: the caller's promise; the view is the upstream's.
             unsafe { scopes.destroy_view(view) }
         }

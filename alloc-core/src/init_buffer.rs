@@ -6,7 +6,7 @@ use core::{fmt, slice};
 use bytemuck::Pod;
 
 use crate::buffer::typed_slice;
-use crate::{AllocError, Allocator, Buffer, HostAddress, Request, ViewError};
+use crate::{AllocError, Allocator, Buffer, HostAddress, Request, SliceError};
 
 /// A host [`Buffer`] whose bytes have all been written. It dereferences to them.
 pub struct InitBuffer<A: Allocator<Address = HostAddress>>(pub(crate) Buffer<A>);
@@ -22,16 +22,16 @@ impl<A: Allocator<Address = HostAddress>> InitBuffer<A> {
     }
 
     /// The bytes as values of `T`.
-    pub fn view<T: Pod>(&self) -> Result<&[T], ViewError> {
+    pub fn as_slice<T: Pod>(&self) -> Result<&[T], SliceError> {
         let values = typed_slice(self.0.address(), self.0.size())?;
         // SAFETY: the bytes are owned, initialised and borrowed, and any bytes are a `Pod`.
         Ok(unsafe { values.as_ref() })
     }
 
     /// The bytes as values of `T`, to change.
-    pub fn view_mut<T: Pod>(&mut self) -> Result<&mut [T], ViewError> {
+    pub fn as_mut_slice<T: Pod>(&mut self) -> Result<&mut [T], SliceError> {
         let mut values = typed_slice(self.0.address(), self.0.size())?;
-        // SAFETY: as in `view`; the borrow is exclusive, and a `Pod` writes no padding.
+        // SAFETY: as in `as_slice`; the borrow is exclusive, and a `Pod` writes no padding.
         Ok(unsafe { values.as_mut() })
     }
 

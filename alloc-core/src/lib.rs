@@ -8,8 +8,8 @@
 //!
 //! let host = Limit::new(Host::new(), 1 << 20);
 //! let mut buffer = Buffer::new(&host, Request::new(1024, 64)?)?.fill(1.5f32)?;
-//! buffer.view_mut::<f32>()?[0] = 2.0;
-//! assert_eq!(buffer.view::<f32>()?[..2], [2.0, 1.5]);
+//! buffer.as_mut_slice::<f32>()?[0] = 2.0;
+//! assert_eq!(buffer.as_slice::<f32>()?[..2], [2.0, 1.5]);
 //!
 //! let refused = Buffer::new(&host, Request::new(1 << 20, 64)?).unwrap_err();
 //! assert_eq!(refused.available(), Some((1 << 20) - 1024));
@@ -61,8 +61,9 @@ pub use address::{Address, Block, HostAddress};
 pub use allocator::{Allocator, Properties, Stats};
 #[cfg(feature = "allocator-api2-02")]
 pub use api2::Api2;
-pub use buffer::{Buffer, ViewError};
-pub use capability::{Scopes, ViewHandle, ViewRequest, VirtualMemory};
+pub use buffer::{Buffer, SliceError};
+pub use bytemuck;
+pub use capability::{MemoryScopes, ViewHandle, ViewRequest, VirtualMemory};
 pub use data_type::{DataType, TypeCode};
 pub use device::{Device, DeviceKind};
 pub use error::{AllocError, AllocErrorKind};

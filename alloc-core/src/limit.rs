@@ -4,7 +4,8 @@ use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::capability::virtual_memory_of;
 use crate::{
-    AllocError, AllocErrorKind, Allocator, Block, Properties, Request, Scopes, Stats, VirtualMemory,
+    AllocError, AllocErrorKind, Allocator, Block, MemoryScopes, Properties, Request, Stats,
+    VirtualMemory,
 };
 
 /// Refuses what would take the bytes that pass through it above a limit.
@@ -126,8 +127,8 @@ unsafe impl<U: Allocator> Allocator for Limit<U> {
         self.upstream.virtual_memory().map(|_| self as _)
     }
 
-    fn scopes(&self) -> Option<&dyn Scopes<U::Address>> {
-        self.upstream.scopes()
+    fn memory_scopes(&self) -> Option<&dyn MemoryScopes<U::Address>> {
+        self.upstream.memory_scopes()
     }
 }
 

@@ -87,6 +87,12 @@ impl Request {
         Self::new(size, self.alignment())
     }
 
+    /// The same size with another alignment.
+    #[inline]
+    pub const fn with_alignment(self, alignment: u64) -> Result<Self, RequestError> {
+        Self::new(self.size(), alignment)
+    }
+
     /// The same size, aligned to at least the alignment of `other`.
     #[inline]
     #[must_use]

@@ -75,9 +75,9 @@ fn commits_are_limited_and_can_fail() {
 fn views_pass_through_and_can_fail() {
     let device = MockDevice::new(1024);
     let stack = Limit::new(Faulty::new(&device), 1024);
-    assert!(stack.virtual_memory().is_none() && Faulty::new(Host::new()).scopes().is_none());
+    assert!(stack.virtual_memory().is_none() && Faulty::new(Host::new()).memory_scopes().is_none());
     let buffer = Buffer::new(&stack, bytes(16)).unwrap();
-    let scopes = stack.scopes().unwrap();
+    let scopes = stack.memory_scopes().unwrap();
     assert!(scopes.allows("global.texture") && !scopes.allows("shared"));
     let view = ViewRequest::new("global.texture", &[4], DataType::F32, buffer.request());
     stack.upstream().fail_calls(1..2);

@@ -3,7 +3,7 @@
 use alloc_core::conformance::MockDevice;
 use alloc_core::{
     AllocErrorKind, Allocator, Block, Buffer, Host, HostAddress, InitBuffer, Limit, Request,
-    RequestError, ViewError,
+    RequestError, SliceError,
 };
 
 fn request(size: u64, alignment: u64) -> Request {
@@ -43,18 +43,18 @@ fn a_buffer_is_written_viewed_and_freed() {
     let host = Host::new();
     let buffer = Buffer::new(&host, request(16, 64)).unwrap();
     let mut buffer = buffer.fill_with(|index| index as u32).unwrap();
-    buffer.view_mut::<u32>().unwrap()[0] = 9;
-    assert_eq!(buffer.view::<u32>().unwrap(), [9, 1, 2, 3]);
+    buffer.as_mut_slice::<u32>().unwrap()[0] = 9;
+    assert_eq!(buffer.as_slice::<u32>().unwrap(), [9, 1, 2, 3]);
     assert_eq!(
-        buffer.view::<[u8; 5]>(),
-        Err(ViewError::PartialElement {
+        buffer.as_slice::<[u8; 5]>(),
+        Err(SliceError::PartialElement {
             bytes: 16,
             element: 5
         })
     );
     assert_eq!(
-        buffer.view::<()>(),
-        Err(ViewError::PartialElement {
+        buffer.as_slice::<()>(),
+        Err(SliceError::PartialElement {
             bytes: 16,
             element: 0
         })
@@ -70,14 +70,14 @@ fn copies_must_cover_the_buffer() {
     assert_eq!(*new().copy_from(b"abcd").unwrap(), *b"abcd");
     assert_eq!(
         new().copy_from(b"abc").unwrap_err(),
-        ViewError::Length { bytes: 4, given: 3 }
+        SliceError::Length { bytes: 4, given: 3 }
     );
 }
 
 #[test]
 fn an_empty_buffer_owns_nothing_and_has_every_view() {
     let buffer = InitBuffer::zeroed(Host::new(), Request::EMPTY).unwrap();
-    assert!(buffer.is_empty() && buffer.view::<u64>().unwrap().is_empty());
+    assert!(buffer.is_empty() && buffer.as_slice::<u64>().unwrap().is_empty());
     assert_eq!(buffer.as_buffer().allocator().stats().upstream_calls, 0);
 }
 

@@ -140,7 +140,7 @@ fn slices_have_the_tensors_type() {
     ));
     assert!(matches!(
         vectors.copy_from(&[f16::ONE]),
-        Err(TensorError::View(_))
+        Err(TensorError::Slice(_))
     ));
     assert_eq!(*new(DataType::BF16).fill(bf16::PI).unwrap(), [bf16::PI; 2]);
     assert_eq!(*new(DataType::I4).copy_from_bytes(&[0x21]).unwrap(), [0x21]);

@@ -129,7 +129,7 @@ fn a_view_stays_inside_its_tensor() {
 #[test]
 fn the_cpu_has_only_flat_memory() {
     let host = Host::new();
-    let error = Tensor::scoped(&host, &[4], F32, TEXTURE).unwrap_err();
+    let error = Tensor::in_memory_scope(&host, &[4], F32, TEXTURE).unwrap_err();
     assert_eq!(
         error.to_string(),
         "this memory of cpu:0 has no scope `global.texture`"
@@ -137,13 +137,13 @@ fn the_cpu_has_only_flat_memory() {
     assert_eq!(host.stats().upstream_calls, 0);
     assert_eq!(
         storage(&host, 64)
-            .scoped_tensor(0, &[4], F32, TEXTURE)
+            .tensor_in_memory_scope(0, &[4], F32, TEXTURE)
             .unwrap_err(),
         error
     );
     for scope in ["", "global"] {
-        let flat = Tensor::scoped(&host, &[4], F32, scope).unwrap();
-        assert_eq!((flat.scope(), flat.view_handle()), ("global", None));
+        let flat = Tensor::in_memory_scope(&host, &[4], F32, scope).unwrap();
+        assert_eq!((flat.memory_scope(), flat.view_handle()), ("global", None));
     }
 }
 
@@ -151,16 +151,22 @@ fn the_cpu_has_only_flat_memory() {
 fn a_scoped_tensors_view_is_freed_with_it_and_before_its_memory() {
     let device = MockDevice::new(4096);
     let storage = storage(&device, 1024);
-    let [first, second] =
-        [0, 256].map(|offset| storage.scoped_tensor(offset, &[128], F32, TEXTURE).unwrap());
+    let [first, second] = [0, 256].map(|offset| {
+        storage
+            .tensor_in_memory_scope(offset, &[128], F32, TEXTURE)
+            .unwrap()
+    });
     assert_ne!(first.view_handle(), second.view_handle());
     let claim = second.claim_exclusive().unwrap();
     drop((storage, first, second));
-    assert_eq!((device.live_views(), claim.tensor().scope()), (1, TEXTURE));
+    assert_eq!(
+        (device.live_views(), claim.tensor().memory_scope()),
+        (1, TEXTURE)
+    );
     drop(claim);
     assert_eq!((device.live_views(), device.stats().live), (0, 0));
-    let empty = Tensor::scoped(&device, &[0], F32, TEXTURE).unwrap();
-    assert_eq!((empty.scope(), empty.view_handle()), (TEXTURE, None));
+    let empty = Tensor::in_memory_scope(&device, &[0], F32, TEXTURE).unwrap();
+    assert_eq!((empty.memory_scope(), empty.view_handle()), (TEXTURE, None));
 }
 
 #[test]
@@ -168,7 +174,7 @@ fn a_failed_allocation_or_view_leaks_nothing() {
     for call in 0..2 {
         let device = Faulty::new(MockDevice::new(4096));
         device.fail_calls(call..call + 1);
-        let refused = Tensor::scoped(&device, &[4], F32, TEXTURE);
+        let refused = Tensor::in_memory_scope(&device, &[4], F32, TEXTURE);
         assert!(matches!(refused, Err(TensorError::Alloc(_))));
         assert_eq!(device.stats().live, 0);
     }
@@ -195,5 +201,5 @@ fn a_buffer_comes_back_when_nothing_shares_it() {
     tensor.write::<f32>().unwrap()[0] += 1.0;
     let buffer = tensor.into_storage().try_into_init_buffer().unwrap();
     assert_eq!(buffer.as_buffer().address(), address);
-    assert_eq!(buffer.view::<f32>().unwrap()[15..18], [1.0, 2.0, 1.0]);
+    assert_eq!(buffer.as_slice::<f32>().unwrap()[15..18], [1.0, 2.0, 1.0]);
 }

@@ -1,6 +1,6 @@
 //! The allocator that caches nothing.
 
-use alloc_core::{AllocError, Allocator, Block, Meter, Properties, Request, Scopes, Stats};
+use alloc_core::{AllocError, Allocator, Block, MemoryScopes, Meter, Properties, Request, Stats};
 
 /// Makes one upstream call for each allocation and free, and counts its own live bytes.
 #[derive(Debug, Default)]
@@ -72,8 +72,8 @@ unsafe impl<U: Allocator> Allocator for Naive<U> {
         unsafe { self.upstream.find_block(address, request) }
     }
 
-    fn scopes(&self) -> Option<&dyn Scopes<U::Address>> {
-        self.upstream.scopes()
+    fn memory_scopes(&self) -> Option<&dyn MemoryScopes<U::Address>> {
+        self.upstream.memory_scopes()
     }
 
     fn properties(&self) -> Properties {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::fmt;
 
-use alloc_core::{AllocError, Allocator, Block, Properties, Request, Scopes, Stats};
+use alloc_core::{AllocError, Allocator, Block, MemoryScopes, Properties, Request, Stats};
 
 use crate::PoolOptions;
 use crate::holdings::Shard;
@@ -97,8 +97,8 @@ unsafe impl<U: Allocator> Allocator for Pool<U> {
         self.supply.trim(&self.shard)
     }
 
-    fn scopes(&self) -> Option<&dyn Scopes<U::Address>> {
-        self.supply.upstream.scopes()
+    fn memory_scopes(&self) -> Option<&dyn MemoryScopes<U::Address>> {
+        self.supply.upstream.memory_scopes()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::fmt;
 
-use alloc_core::{AllocError, Allocator, Block, Properties, Request, Scopes, Stats};
+use alloc_core::{AllocError, Allocator, Block, MemoryScopes, Properties, Request, Stats};
 use crossbeam_utils::CachePadded;
 
 use crate::PoolOptions;
@@ -167,8 +167,8 @@ unsafe impl<U: Allocator> Allocator for SharedPool<U> {
         self.supply.properties()
     }
 
-    fn scopes(&self) -> Option<&dyn Scopes<U::Address>> {
-        self.supply.upstream.scopes()
+    fn memory_scopes(&self) -> Option<&dyn MemoryScopes<U::Address>> {
+        self.supply.upstream.memory_scopes()
     }
 }
 

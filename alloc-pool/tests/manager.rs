@@ -186,9 +186,11 @@ fn buffers_outlive_their_registration() {
 fn scopes_are_those_of_the_device() {
     let (manager, device) = manager();
     for kind in [Naive, Pooled] {
-        let on_cpu = Tensor::scoped(cpu(&manager, kind), SHAPE, DataType::F32, "global.texture");
-        assert!(matches!(on_cpu, Err(TensorError::Scope { .. })));
-        let texture = Tensor::scoped(mock(&manager, kind), SHAPE, DataType::F32, "global.texture");
+        let on_cpu =
+            Tensor::in_memory_scope(cpu(&manager, kind), SHAPE, DataType::F32, "global.texture");
+        assert!(matches!(on_cpu, Err(TensorError::MemoryScope { .. })));
+        let texture =
+            Tensor::in_memory_scope(mock(&manager, kind), SHAPE, DataType::F32, "global.texture");
         assert_eq!(device.live_views(), 1);
         drop(texture);
         assert_eq!(device.live_views(), 0);

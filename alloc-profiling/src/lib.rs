@@ -47,7 +47,7 @@ pub use format::{Format, Loaded, ReadError, ReadErrorKind, ReadWarning, Reader};
 pub use global::{Beneath, GlobalReplay};
 pub use mismatch::{Mismatch, MismatchKind};
 pub use overwrites::Overwrites;
-pub use plan::{InvalidPlan, Placement, Plan};
+pub use plan::{Placement, Plan, VerifyError};
 pub use planner::{Fit, Outcome, PlanError, Planner, Progress};
 pub use profiled::{Arena, Mode, NestedError, Profiled, Recording, Validation};
 pub use record::{Recorder, Validator};
@@ -65,8 +65,8 @@ macro_rules! forward_to_upstream {
             self.upstream.trim()
         }
 
-        fn scopes(&self) -> Option<&dyn Scopes<Self::Address>> {
-            self.upstream.scopes()
+        fn memory_scopes(&self) -> Option<&dyn MemoryScopes<Self::Address>> {
+            self.upstream.memory_scopes()
         }
     };
 }

@@ -18,7 +18,7 @@ pub struct Placement {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message explains its fields")]
-pub enum InvalidPlan {
+pub enum VerifyError {
     #[error("the alignment {0} is not a power of two")]
     Alignment(u64),
     #[error("there are {placements} placements for {buffers} buffers")]
@@ -87,13 +87,13 @@ impl Plan {
         trace: Trace,
         alignment: u64,
         placements: Vec<Option<Placement>>,
-    ) -> Result<Self, InvalidPlan> {
+    ) -> Result<Self, VerifyError> {
         if !alignment.is_power_of_two() {
-            return Err(InvalidPlan::Alignment(alignment));
+            return Err(VerifyError::Alignment(alignment));
         }
         let buffers = trace.allocations().len();
         if placements.len() != buffers {
-            return Err(InvalidPlan::Count {
+            return Err(VerifyError::Count {
                 placements: placements.len(),
                 buffers,
             });
@@ -140,20 +140,20 @@ fn chunk_heights(
     allocations: &[Allocation],
     common_alignment: u64,
     placements: &[Option<Placement>],
-) -> Result<Vec<u64>, InvalidPlan> {
+) -> Result<Vec<u64>, VerifyError> {
     let buffers = allocations.len();
     let (mut chunks, mut total) = (Vec::new(), 0u64);
     for (index, (buffer, placement)) in allocations.iter().zip(placements).enumerate() {
         let id = || buffer.id.clone();
         let Placement { chunk, offset } = match (*placement, buffer.escapes) {
             (None, true) => continue,
-            (None, false) => return Err(InvalidPlan::Unplaced { index, id: id() }),
-            (Some(_), true) => return Err(InvalidPlan::PlacedEscape { index, id: id() }),
+            (None, false) => return Err(VerifyError::Unplaced { index, id: id() }),
+            (Some(_), true) => return Err(VerifyError::PlacedEscape { index, id: id() }),
             (Some(placement), false) => placement,
         };
         let alignment = common_alignment.max(buffer.alignment);
         if offset % alignment != 0 {
-            return Err(InvalidPlan::Misaligned {
+            return Err(VerifyError::Misaligned {
                 index,
                 id: id(),
                 offset,
@@ -161,7 +161,7 @@ fn chunk_heights(
             });
         }
         if let Some(pinned) = buffer.pinned.filter(|&pinned| pinned != offset) {
-            return Err(InvalidPlan::MovedPin {
+            return Err(VerifyError::MovedPin {
                 index,
                 id: id(),
                 pinned,
@@ -170,7 +170,7 @@ fn chunk_heights(
         }
         // Bounds the list of chunks by the size of the input.
         if chunk >= buffers {
-            return Err(InvalidPlan::Chunk {
+            return Err(VerifyError::Chunk {
                 index,
                 id: id(),
                 chunk,
@@ -180,7 +180,7 @@ fn chunk_heights(
         if chunks.len() <= chunk {
             chunks.resize(chunk + 1, 0);
         }
-        let overflow = || InvalidPlan::Overflow { index, id: id() };
+        let overflow = || VerifyError::Overflow { index, id: id() };
         let end = offset
             .checked_add(buffer.size)
             .and_then(|end| end.checked_next_multiple_of(common_alignment))
@@ -194,7 +194,7 @@ fn chunk_heights(
 
 /// Sweeps the run. The live ranges are disjoint, so a new one can only meet the last that starts
 /// below its end.
-fn check_overlaps(trace: &Trace, placements: &[Option<Placement>]) -> Result<(), InvalidPlan> {
+fn check_overlaps(trace: &Trace, placements: &[Option<Placement>]) -> Result<(), VerifyError> {
     let allocations = trace.allocations();
     let mut live = BTreeMap::<Placement, usize>::new();
     for event in trace.events() {
@@ -216,7 +216,7 @@ fn check_overlaps(trace: &Trace, placements: &[Option<Placement>]) -> Result<(),
             && below.offset + allocations[other].size > start.offset
         {
             let (id, other) = (buffer.id.clone(), allocations[other].id.clone());
-            return Err(InvalidPlan::Overlap {
+            return Err(VerifyError::Overlap {
                 index,
                 id,
                 other,

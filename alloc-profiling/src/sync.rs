@@ -6,13 +6,13 @@ use std::sync::PoisonError;
 #[cfg(tensor_alloc_loom)]
 pub(crate) use loom::{
     cell::Cell,
-    sync::atomic::{AtomicU32, AtomicU64, AtomicUsize},
+    sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize},
     sync::{Mutex, MutexGuard},
 };
 #[cfg(not(tensor_alloc_loom))]
 pub(crate) use std::{
     cell::Cell,
-    sync::atomic::{AtomicU32, AtomicU64, AtomicUsize},
+    sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize},
     sync::{Mutex, MutexGuard},
 };
 

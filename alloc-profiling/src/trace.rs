@@ -28,6 +28,9 @@ pub struct Allocation {
 
 impl Allocation {
     /// An unnamed buffer with no alignment and no pin.
+    ///
+    /// Replay serves no request with a higher alignment than both the buffer's and the plan's, so
+    /// plan tensors at an [alignment](crate::Planner::alignment) of 64.
     pub fn new(id: impl Into<String>, lifetime: std::ops::Range<u64>, size: u64) -> Self {
         Self {
             id: id.into(),

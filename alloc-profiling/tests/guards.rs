@@ -4,19 +4,26 @@ mod support;
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::{mem, thread};
 
 use alloc_core::{
     AllocError, AllocErrorKind, Allocator, Block, Buffer, Host, HostAddress, InitBuffer,
     Properties, Request, Stats,
 };
-use alloc_profiling::{MismatchKind, Mode, Plan, Planner, Profiled, ReplayError};
+use alloc_profiling::{Arena, MismatchKind, Mode, Plan, Planner, Profiled, ReplayError};
 use support::{bytes, network};
 
 fn plan_of<T>(memory: &Profiled<Host>, run: impl FnOnce() -> T) -> Plan {
     let recording = memory.record().unwrap();
     drop(run());
     Planner::new().plan(&recording.finish()).unwrap()
+}
+
+fn strict_arena<'a, U: Allocator>(memory: &'a Profiled<U>, plan: &Plan) -> Arena<'a, U> {
+    let arena = memory.arena(plan).unwrap();
+    arena.set_strict(true);
+    arena
 }
 
 fn one_buffer(memory: &Profiled<Host>, size: u64) -> Plan {
@@ -33,7 +40,7 @@ fn the_recorded_control_flow_validates_and_replays_at_the_same_addresses() {
     network(&memory, true).unwrap();
     assert_eq!(validation.finish(), Ok(()));
 
-    let arena = memory.strict_arena(&plan).unwrap();
+    let arena = strict_arena(&memory, &plan);
     let calls = memory.upstream().stats().upstream_calls;
     let runs = [(); 3].map(|()| {
         let pass = arena.begin().unwrap();
@@ -58,7 +65,7 @@ fn another_branch_fails_validation_and_strict_replay_and_falls_back_otherwise() 
         "allocation 0 is freed before allocation 5, but should be freed before allocation 2"
     );
 
-    let strict = memory.strict_arena(&plan).unwrap();
+    let strict = strict_arena(&memory, &plan);
     let pass = strict.begin().unwrap();
     assert_eq!(
         network(&memory, true).unwrap_err().kind(),
@@ -71,6 +78,26 @@ fn another_branch_fails_validation_and_strict_replay_and_falls_back_otherwise() 
     let pass = lenient.begin().unwrap();
     assert_eq!(network(&memory, true).unwrap().0, expected);
     assert_eq!(pass.finish().fallbacks(), 3);
+}
+
+#[test]
+fn an_owned_arena_keeps_its_allocator_alive_on_another_thread() {
+    let host = Arc::new(Host::new());
+    let memory = Arc::new(Profiled::new(Arc::clone(&host)));
+    let recording = memory.record().unwrap();
+    drop(Buffer::new(&memory, bytes(64)));
+    let plan = Planner::new().plan(&recording.finish()).unwrap();
+    let arena = memory.owned_arena(&plan).unwrap();
+    let serve = move || {
+        let pass = arena.begin().unwrap();
+        drop(Buffer::new(memory, bytes(64)).unwrap());
+        assert_eq!(pass.finish().mismatch(), None);
+        arena
+    };
+    let arena = thread::spawn(serve).join().unwrap();
+    assert_eq!((host.stats().live, Arc::strong_count(&host)), (64, 2));
+    drop(arena);
+    assert_eq!((host.stats().live, Arc::strong_count(&host)), (0, 1));
 }
 
 #[test]
@@ -130,7 +157,7 @@ fn threads_replay_side_by_side_from_their_own_arenas() {
     let (expected, _) = network(&memory, true).unwrap();
     let plan = plan_of(&memory, || network(&memory, true));
     let work = || {
-        let arena = memory.strict_arena(&plan).unwrap();
+        let arena = strict_arena(&memory, &plan);
         for _ in 0..50 {
             let _pass = arena.begin().unwrap();
             assert_eq!(network(&memory, true).unwrap().0, expected);
@@ -144,7 +171,7 @@ fn threads_replay_side_by_side_from_their_own_arenas() {
 fn an_arena_changes_its_plan_only_while_idle_and_zeroes_reused_bytes() {
     let memory = Profiled::new(Host::new());
     let (small, large) = (one_buffer(&memory, 64), one_buffer(&memory, 256));
-    let mut arena = memory.strict_arena(&large).unwrap();
+    let mut arena = strict_arena(&memory, &large);
     let pass = arena.begin().unwrap();
     let dirty = Buffer::new(&memory, bytes(256)).unwrap().fill(9u8).unwrap();
     let address = dirty.as_buffer().address();
@@ -231,7 +258,7 @@ fn an_arena_keeps_its_memory_when_the_upstream_panics_in_a_change_of_plan() {
             host: Host::new(),
             method: Cell::default(),
         });
-        let mut arena = memory.strict_arena(&small).unwrap();
+        let mut arena = strict_arena(&memory, &small);
         memory.upstream().method.set(method);
         catch_unwind(AssertUnwindSafe(|| arena.set_plan(&large))).unwrap_err();
 

@@ -145,7 +145,7 @@ fn an_early_free_does_not_hide_a_late_one() {
 
 #[test]
 fn a_missing_free_keeps_the_next_pass_off_the_arena() {
-    let mut replay = Replay::new(Host::new(), &plan(&trace([(0, 1, 64)]))).unwrap();
+    let replay = Replay::new(Host::new(), &plan(&trace([(0, 1, 64)]))).unwrap();
     for strict in [false, true] {
         replay.set_strict(strict);
         let pass = replay.begin().unwrap();
@@ -170,8 +170,7 @@ fn a_missing_free_keeps_the_next_pass_off_the_arena() {
 
 #[test]
 fn a_refused_request_leaves_the_pass_where_it_was() {
-    let mut replay =
-        Replay::new(Limit::new(Host::new(), 100), &plan(&trace([(0, 1, 64)]))).unwrap();
+    let replay = Replay::new(Limit::new(Host::new(), 100), &plan(&trace([(0, 1, 64)]))).unwrap();
     for (strict, kind) in [
         (false, AllocErrorKind::OutOfMemory),
         (true, AllocErrorKind::Unexpected),
@@ -196,7 +195,7 @@ fn an_escaping_buffer_comes_from_upstream_and_is_no_fallback() {
         result
     }
     let _first = step(&recorder);
-    let mut replay = Replay::new(Host::new(), &plan(&recorder.finish())).unwrap();
+    let replay = Replay::new(Host::new(), &plan(&recorder.finish())).unwrap();
     replay.set_strict(true);
     let results = [(); 2].map(|()| {
         let pass = replay.begin().unwrap();

@@ -1,6 +1,6 @@
 //! The verifier that every plan passes, against a check of each pair of buffers.
 
-use alloc_profiling::{Allocation, InvalidPlan, Placement, Plan, Trace};
+use alloc_profiling::{Allocation, Placement, Plan, Trace, VerifyError};
 
 fn at(chunk: usize, offset: u64) -> Option<Placement> {
     Some(Placement { chunk, offset })
@@ -10,7 +10,7 @@ fn verify(
     buffers: &[Allocation],
     alignment: u64,
     placements: &[Option<Placement>],
-) -> Result<Plan, InvalidPlan> {
+) -> Result<Plan, VerifyError> {
     Plan::new(
         Trace::new(buffers.to_vec()).unwrap(),
         alignment,
@@ -70,7 +70,7 @@ fn it_agrees_with_a_check_of_every_pair() {
                 );
                 valid += 1;
             }
-            Err(InvalidPlan::Overlap {
+            Err(VerifyError::Overlap {
                 index,
                 id,
                 other,
@@ -122,10 +122,10 @@ fn each_rule_is_named_when_it_is_broken() {
         assert!(message.contains(cause), "{message}");
     }
     let both = [plain, Allocation::new("b", 0..1, 8)];
-    assert_eq!(verify(&both, 3, &[]), Err(InvalidPlan::Alignment(3)));
+    assert_eq!(verify(&both, 3, &[]), Err(VerifyError::Alignment(3)));
     assert!(matches!(
         verify(&both, 1, &[at(0, 0)]),
-        Err(InvalidPlan::Count {
+        Err(VerifyError::Count {
             placements: 1,
             buffers: 2
         })
@@ -133,7 +133,7 @@ fn each_rule_is_named_when_it_is_broken() {
     let halves = [at(0, 1 << 63), at(1, 1 << 63)];
     assert!(matches!(
         verify(&both, 1, &halves),
-        Err(InvalidPlan::Overflow { index: 1, .. })
+        Err(VerifyError::Overflow { index: 1, .. })
     ));
 }
 

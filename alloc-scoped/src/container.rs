@@ -35,9 +35,19 @@ impl<A: Allocator> Container<A> {
         self.step
     }
 
-    /// Adds a scope that owns `backing`. Its ids are retired once `expected_calls` of its fields
-    /// have been taken. After an error the backing is freed.
+    /// Adds a scope that owns `backing`. Its ids are retired once all its fields have been taken.
+    /// After an error the backing is freed.
     pub fn add(
+        &self,
+        backing: Buffer<A>,
+        name: &str,
+        fields: &Fields,
+    ) -> Result<ScopedAllocator<A>, ScopedError> {
+        self.add_expecting(backing, name, fields, fields.len())
+    }
+
+    /// As [`add`](Self::add), for a step that takes only `expected_calls` of the fields.
+    pub fn add_expecting(
         &self,
         backing: Buffer<A>,
         name: &str,

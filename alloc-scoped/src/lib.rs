@@ -9,7 +9,7 @@
 //! let fields = Fields::populate(10, [[16], [4]], DataType::F32, host.properties())?;
 //! let backing = Buffer::new(&host, fields.request())?;
 //! let step = manager.container(1);
-//! let scope = step.add(backing, "gradients", &fields, 2)?;
+//! let scope = step.add(backing, "gradients", &fields)?;
 //! let mut parts = vec![step.instance(11)?.take()?, step.instance(12)?.take()?]; // ids follow 10
 //! parts.iter().try_for_each(|part| part.fill(0.5f32).map(drop))?;
 //! assert_eq!(*scope.concat(&mut parts)?.tensor().read::<f32>()?, [0.5; 20]);

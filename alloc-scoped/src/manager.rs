@@ -48,10 +48,8 @@ impl<A: Allocator> ScopedManager<A> {
         backing: Buffer<A>,
         name: &str,
         fields: &Fields,
-        expected_calls: usize,
     ) -> Result<ScopedAllocator<A>, ScopedError> {
-        self.container(step)
-            .add(backing, name, fields, expected_calls)
+        self.container(step).add(backing, name, fields)
     }
 
     /// Ends a step, known or not. No more of its fields can be taken, and each backing is freed

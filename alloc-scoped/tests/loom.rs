@@ -36,7 +36,10 @@ fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> thread
 fn add(device: &Device, manager: &Manager, calls: usize) -> ScopedAllocator<Device> {
     let fields = Fields::populate(0, [[4], [4]], DataType::F32, device.properties()).unwrap();
     let backing = Buffer::new(device.clone(), fields.request()).unwrap();
-    manager.add(0, backing, "model", &fields, calls).unwrap()
+    manager
+        .container(0)
+        .add_expecting(backing, "model", &fields, calls)
+        .unwrap()
 }
 
 #[test]

@@ -40,13 +40,8 @@ impl Rig {
         let dirty = Buffer::new(self.memory.clone(), fields.request())
             .unwrap()
             .fill(0xff_u8);
-        self.manager.add(
-            STEP,
-            dirty.unwrap().into_buffer(),
-            "scope",
-            &fields,
-            fields.len(),
-        )
+        self.manager
+            .add(STEP, dirty.unwrap().into_buffer(), "scope", &fields)
     }
 
     fn live(&self) -> u64 {
@@ -175,7 +170,11 @@ fn a_small_backing_and_an_impossible_count_are_refused() {
     let (manager, fields) = (ScopedManager::new(""), populate(0, &SHAPES));
     let add = |size, calls| {
         let backing = Buffer::new(Host::new(), Request::new(size, 64).unwrap()).unwrap();
-        cause(manager.add(STEP, backing, "", &fields, calls))
+        cause(
+            manager
+                .container(STEP)
+                .add_expecting(backing, "", &fields, calls),
+        )
     };
     assert_eq!(
         add(4159, 3),
@@ -284,7 +283,6 @@ fn a_device_sets_the_alignment_and_is_told_its_padding() {
             Buffer::new(&device, fields.request()).unwrap(),
             "",
             &fields,
-            3,
         )
     };
     assert_eq!(
@@ -347,9 +345,7 @@ fn conforms<A: Allocator>(memory: impl Fn() -> A) {
         let memory = memory();
         let fields = Fields::populate(0, [[1], [1]], DataType::F32, memory.properties()).unwrap();
         let backing = Buffer::new(memory, fields.request()).unwrap();
-        let scope = ScopedManager::new("")
-            .add(0, backing, "", &fields, 1)
-            .unwrap();
+        let scope = ScopedManager::new("").add(0, backing, "", &fields).unwrap();
         scope.instances().last().unwrap()
     };
     Suite::new().max_size(8).check(instance).unwrap();

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use alloc_core::{
-    AllocError, Allocator, Block, Device, DeviceKind, Meter, Properties, Request, Scopes, Stats,
+    AllocError, Allocator, Block, Device, DeviceKind, MemoryScopes, Meter, Properties, Request,
+    Stats,
 };
 use ash::vk::{self, BufferUsageFlags as Usage, MemoryPropertyFlags as Flags};
 
@@ -152,7 +153,7 @@ unsafe impl Allocator for VulkanAllocator {
         self.0.meter.stats()
     }
 
-    fn scopes(&self) -> Option<&dyn Scopes<VulkanAddress>> {
+    fn memory_scopes(&self) -> Option<&dyn MemoryScopes<VulkanAddress>> {
         let texel = Usage::STORAGE_TEXEL_BUFFER | Usage::UNIFORM_TEXEL_BUFFER;
         self.0.usage.intersects(texel).then_some(self)
     }

@@ -1,7 +1,7 @@
 //! The crate's error.
 #![forbid(unsafe_code)]
 
-use alloc_core::{AllocError, AllocErrorKind, Request, TensorError, ViewError};
+use alloc_core::{AllocError, AllocErrorKind, Request, SliceError, TensorError};
 use ash::vk;
 
 /// Why a call failed. It has left nothing behind.
@@ -11,7 +11,9 @@ use ash::vk;
 pub enum VulkanError {
     #[error("the Vulkan loader cannot be loaded ({0}); on Debian or Ubuntu, install libvulkan1")]
     NoLoader(String),
-    #[error("no such Vulkan device with a compute queue was found; is a driver installed?")]
+    #[error(
+        "no such Vulkan device with a compute queue was found; check the driver, and any index"
+    )]
     NoDevice,
     #[error("{size} bytes are too large for this device, whose limit is {limit}")]
     TooLarge { size: u64, limit: u64 },
@@ -34,7 +36,7 @@ pub enum VulkanError {
     #[error("the address is not in a live block of this context")]
     ForeignAddress,
     #[error(transparent)]
-    View(#[from] ViewError),
+    Slice(#[from] SliceError),
     #[error(transparent)]
     Tensor(#[from] TensorError),
     #[error("the driver failed: {0:?}")]

@@ -48,15 +48,25 @@ pub struct Lease {
 impl Context {
     /// Lends the staging buffer, for copies in both directions, in cached memory if there is any.
     ///
-    /// One that is too small is replaced, with room to grow; `wait` makes that wait for the
-    /// context's queue first. While it is on loan, other callers get one of their own.
-    pub fn staging(&self, size: u64, wait: bool) -> Result<Lease, VulkanError> {
-        self.lend(Kind::Staging, size, wait)
+    /// One that is too small is replaced, with room to grow. While it is on loan, other callers
+    /// get one of their own.
+    pub fn staging(&self, size: u64) -> Result<Lease, VulkanError> {
+        self.lend(Kind::Staging, size, false)
+    }
+
+    /// As [`staging`](Self::staging), but waits for the context's queue before a replacement.
+    pub fn staging_with_wait(&self, size: u64) -> Result<Lease, VulkanError> {
+        self.lend(Kind::Staging, size, true)
     }
 
     /// Lends the uniform buffer, by the rules of [`staging`](Self::staging).
-    pub fn uniform(&self, size: u64, wait: bool) -> Result<Lease, VulkanError> {
-        self.lend(Kind::Uniform, size, wait)
+    pub fn uniform(&self, size: u64) -> Result<Lease, VulkanError> {
+        self.lend(Kind::Uniform, size, false)
+    }
+
+    /// As [`uniform`](Self::uniform), but waits for the context's queue before a replacement.
+    pub fn uniform_with_wait(&self, size: u64) -> Result<Lease, VulkanError> {
+        self.lend(Kind::Uniform, size, true)
     }
 
     /// Sets the size above which a staging or uniform buffer is not kept, and frees those that

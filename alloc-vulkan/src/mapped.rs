@@ -4,7 +4,7 @@
 use std::ops::{Bound, Deref, DerefMut, RangeBounds};
 use std::ptr::NonNull;
 
-use alloc_core::{Address, ViewError};
+use alloc_core::{Address, SliceError};
 use bytemuck::Pod;
 
 use crate::context::Driver;
@@ -26,9 +26,9 @@ impl RawBuffer {
         if bytes == 0 {
             return Ok(NonNull::slice_from_raw_parts(NonNull::dangling(), 0));
         } else if !bytes.is_multiple_of(element) {
-            return Err(ViewError::PartialElement { bytes, element }.into());
+            return Err(SliceError::PartialElement { bytes, element }.into());
         } else if !first.position().is_multiple_of(alignment) {
-            return Err(ViewError::Misaligned { alignment }.into());
+            return Err(SliceError::Misaligned { alignment }.into());
         }
         driver
             .blocks
@@ -100,7 +100,7 @@ impl VulkanBuffer {
     }
 
     /// Copies the bytes from `offset` to `values`.
-    pub fn read<T: Pod>(&mut self, offset: u64, values: &mut [T]) -> Result<(), VulkanError> {
+    pub fn read_into<T: Pod>(&mut self, offset: u64, values: &mut [T]) -> Result<(), VulkanError> {
         let bytes = self.map::<u8>(offset..offset.saturating_add(size_of_val(values) as u64))?;
         bytemuck::cast_slice_mut(values).copy_from_slice(bytes);
         Ok(())

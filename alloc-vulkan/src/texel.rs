@@ -1,7 +1,7 @@
 //! The scope `global.texture`: a texel view of a range.
 
 use alloc_core::{
-    AllocError, AllocErrorKind, Allocator, DataType, Scopes, ViewHandle, ViewRequest,
+    AllocError, AllocErrorKind, Allocator, DataType, MemoryScopes, ViewHandle, ViewRequest,
 };
 use ash::vk::{self, BufferUsageFlags as Usage, Format, FormatFeatureFlags as Features, Handle};
 
@@ -97,9 +97,9 @@ impl VulkanAllocator {
     }
 }
 
-impl Scopes<VulkanAddress> for VulkanAllocator {
+impl MemoryScopes<VulkanAddress> for VulkanAllocator {
     fn allows(&self, scope: &str) -> bool {
-        scope == "global.texture" && self.scopes().is_some()
+        scope == "global.texture" && self.memory_scopes().is_some()
     }
 
     unsafe fn create_view(

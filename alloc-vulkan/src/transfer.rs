@@ -2,7 +2,7 @@
 
 use std::sync::MutexGuard;
 
-use alloc_core::{Allocator, Tensor, ViewError};
+use alloc_core::{Allocator, Element, SliceError, Tensor};
 use ash::vk::{self, BufferUsageFlags as Usage};
 use bytemuck::Pod;
 
@@ -15,19 +15,68 @@ struct Target {
     offset: u64,
 }
 
+/// Zeroed values that take `bytes` bytes.
+fn room_for<T: Pod>(bytes: u64) -> Result<Vec<T>, VulkanError> {
+    let len = bytes
+        .checked_div(size_of::<T>() as u64)
+        .and_then(|len| usize::try_from(len).ok());
+    let values = len.and_then(|len| bytemuck::try_zeroed_vec(len).ok());
+    Ok(values.ok_or(vk::Result::ERROR_OUT_OF_HOST_MEMORY)?)
+}
+
+/// Each transfer returns when it is done. The host's side must have the tensor's size.
+///
+/// Mapped memory is reached directly, and any other through the staging buffer and the queue. Work
+/// that wrote mapped memory must have ended in a barrier to the host, as [`Context::submit`] does.
 impl Context {
-    /// Writes a tensor, and returns when that is done. `values` must have its size in bytes.
-    ///
-    /// Mapped memory is written directly, and any other through the staging buffer and the queue.
-    pub fn upload<T: Pod>(
+    /// Writes values of the tensor's type.
+    pub fn upload<T: Element>(
         &self,
         tensor: &Tensor<impl Allocator<Address = VulkanAddress>>,
         values: &[T],
     ) -> Result<(), VulkanError> {
-        let (mut claim, bytes) = (
-            tensor.claim_exclusive()?,
-            bytemuck::cast_slice::<T, u8>(values),
-        );
+        tensor.require_type::<T>()?;
+        self.upload_bytes(tensor, bytemuck::cast_slice(values))
+    }
+
+    /// Reads values of the tensor's type.
+    pub fn download<T: Element + Pod>(
+        &self,
+        tensor: &Tensor<impl Allocator<Address = VulkanAddress>>,
+    ) -> Result<Vec<T>, VulkanError> {
+        tensor.require_type::<T>()?;
+        let mut values = room_for(tensor.size())?;
+        self.download_into(tensor, &mut values)?;
+        Ok(values)
+    }
+
+    /// As [`download`](Self::download), into the caller's slice.
+    pub fn download_into<T: Element + Pod>(
+        &self,
+        tensor: &Tensor<impl Allocator<Address = VulkanAddress>>,
+        values: &mut [T],
+    ) -> Result<(), VulkanError> {
+        tensor.require_type::<T>()?;
+        self.download_bytes_into(tensor, bytemuck::cast_slice_mut(values))
+    }
+
+    /// Reads the bytes of a tensor of any type.
+    pub fn download_bytes(
+        &self,
+        tensor: &Tensor<impl Allocator<Address = VulkanAddress>>,
+    ) -> Result<Vec<u8>, VulkanError> {
+        let mut bytes = room_for(tensor.size())?;
+        self.download_bytes_into(tensor, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Writes the bytes of a tensor of any type.
+    pub fn upload_bytes(
+        &self,
+        tensor: &Tensor<impl Allocator<Address = VulkanAddress>>,
+        bytes: &[u8],
+    ) -> Result<(), VulkanError> {
+        let mut claim = tensor.claim_exclusive()?;
         let Some(Target { block, offset }) = self.target(tensor, bytes, Usage::TRANSFER_DST)?
         else {
             return Ok(());
@@ -40,7 +89,7 @@ impl Context {
             block.flush(self.driver(), offset, tensor.size())?;
         } else {
             let piece = self.piece(bytes);
-            let mut staging = self.staging(piece as u64, false)?;
+            let mut staging = self.staging(piece as u64)?;
             for (at, piece) in (offset..).step_by(piece).zip(bytes.chunks(piece)) {
                 staging.write(0, piece)?;
                 // SAFETY: both ranges are checked and ours, and both buffers have the usage.
@@ -52,19 +101,13 @@ impl Context {
         Ok(())
     }
 
-    /// Reads a tensor into `values`, which must have its size in bytes.
-    ///
-    /// Mapped memory is read directly, so work that wrote it must have ended in a barrier to the
-    /// host, as [`submit`](Self::submit) does.
-    pub fn download_into<T: Pod>(
+    /// As [`download_bytes`](Self::download_bytes), into the caller's slice.
+    pub fn download_bytes_into(
         &self,
         tensor: &Tensor<impl Allocator<Address = VulkanAddress>>,
-        values: &mut [T],
+        bytes: &mut [u8],
     ) -> Result<(), VulkanError> {
-        let (_claim, bytes) = (
-            tensor.claim_shared()?,
-            bytemuck::cast_slice_mut::<T, u8>(values),
-        );
+        let _claim = tensor.claim_shared()?;
         let Some(Target { block, offset }) = self.target(tensor, bytes, Usage::TRANSFER_SRC)?
         else {
             return Ok(());
@@ -78,30 +121,13 @@ impl Context {
             return Ok(());
         }
         let piece = self.piece(bytes);
-        let mut staging = self.staging(piece as u64, false)?;
+        let mut staging = self.staging(piece as u64)?;
         for (at, piece) in (offset..).step_by(piece).zip(bytes.chunks_mut(piece)) {
             // SAFETY: both ranges are checked and claimed, and both buffers have the usage.
             unsafe { self.copy((block.handle, at), (staging.handle(), 0), piece.len()) }?;
-            staging.read(0, piece)?;
+            staging.read_into(0, piece)?;
         }
         Ok(())
-    }
-
-    /// Reads a tensor as [`download_into`](Self::download_into) does, into a new vector.
-    pub fn download<T: Pod>(
-        &self,
-        tensor: &Tensor<impl Allocator<Address = VulkanAddress>>,
-    ) -> Result<Vec<T>, VulkanError> {
-        let (bytes, element) = (tensor.size(), size_of::<T>() as u64);
-        if element == 0 || !bytes.is_multiple_of(element) {
-            return Err(ViewError::PartialElement { bytes, element }.into());
-        }
-        let values = usize::try_from(bytes / element)
-            .ok()
-            .and_then(|len| bytemuck::try_zeroed_vec(len).ok());
-        let mut values = values.ok_or(vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
-        self.download_into(tensor, &mut values)?;
-        Ok(values)
     }
 
     /// `None` for a tensor of no bytes.
@@ -116,7 +142,7 @@ impl Context {
     {
         let (bytes, given) = (tensor.size(), host.len() as u64);
         if bytes != given {
-            return Err(ViewError::Length { bytes, given }.into());
+            return Err(SliceError::Length { bytes, given }.into());
         } else if bytes == 0 {
             return Ok(None);
         }

@@ -106,7 +106,7 @@ fn run_on_device(
     hazards: &[Option<Hazard>],
 ) -> Result<Vec<f32>> {
     let shaders = Shaders::new(context.device(), layers.len().try_into()?)?;
-    let mut arena = Replay::new(memory, plan)?;
+    let arena = Replay::new(memory, plan)?;
     // A fallback would be freed below, before the device has used it.
     arena.set_strict(true);
     let pass = arena.begin()?;

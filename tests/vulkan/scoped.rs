@@ -20,7 +20,7 @@ fn threads_fuse_bindable_fields_on_every_device() {
         let fields =
             Fields::populate(0, [[500], [9], [70]], DataType::U32, pool.properties()).unwrap();
         let backing = Buffer::new(&pool, fields.request()).unwrap();
-        let scope = manager.add(0, backing, "sum", &fields, 3).unwrap();
+        let scope = manager.add(0, backing, "sum", &fields).unwrap();
         let produce = |instance: Instance<_>| {
             let part = instance.take().unwrap();
             let values = vec![instance.field().id(); part.shape().elements() as usize];

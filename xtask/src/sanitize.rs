@@ -3,27 +3,20 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use xshell::cmd;
+use xshell::{Cmd, cmd};
 
 use crate::project::Project;
 use crate::toolchain::FromSource;
-use crate::vulkan;
-
-const LIBRARIES: [&str; 6] = [
-    "alloc-core",
-    "alloc-page",
-    "alloc-pool",
-    "alloc-profiling",
-    "alloc-scoped",
-    "tensor-alloc",
-];
-const FEATURES: &str =
-    "--features=tensor-alloc/allocator-api2-02,tensor-alloc/dlpack,tensor-alloc/half";
+use crate::vulkan::{self, Support};
 
 /// The test that runs only under AddressSanitizer.
 pub(crate) const POISON_TEST: &str = "--test=poison";
+/// In the name of each test that leaks on purpose.
+const LEAKS: &str = "forgotten";
+const FEATURES: &str =
+    "--features=tensor-alloc/allocator-api2-02,tensor-alloc/dlpack,tensor-alloc/half";
 
-/// The test binaries that are not run, and why.
+/// The test binaries that are not run with the others, and why.
 const EXCLUDED: [(&str, &str); 4] = [
     ("compile_fail", "the compile-fail tests, which run no code"),
     ("loom", "the loom models, which `cargo xtask loom` runs"),
@@ -33,11 +26,11 @@ const EXCLUDED: [(&str, &str); 4] = [
     ),
     (
         vulkan::NAME,
-        "alloc-vulkan and the Vulkan tests, whose driver is not instrumented",
+        "the Vulkan tests for races and leaks, as the driver is not instrumented",
     ),
 ];
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Sanitizer {
     Address,
     Thread,
@@ -50,56 +43,86 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(project: &mut Project, options: &Options) -> Result<()> {
-    let both = [Sanitizer::Address, Sanitizer::Thread];
-    for sanitizer in options.sanitizer.map_or(both.into(), |one| vec![one]) {
-        test_under(project, sanitizer)?;
+    if options.sanitizer != Some(Sanitizer::Thread) {
+        check_addresses(project)?;
     }
-    eprintln!("Not run under a sanitizer:\n- doc tests, examples and the command's tests");
+    if options.sanitizer != Some(Sanitizer::Address) {
+        check_threads(project)?;
+    }
+    eprintln!("Not checked:\n- doc tests, examples and the command's tests");
     for (_, what) in EXCLUDED {
         eprintln!("- {what}");
     }
     Ok(())
 }
 
-fn test_under(project: &mut Project, sanitizer: Sanitizer) -> Result<()> {
-    let (cargo, name) = match sanitizer {
-        Sanitizer::Address => (cmd!(project.shell, "cargo test {POISON_TEST}"), "address"),
-        Sanitizer::Thread => {
-            // It would take the locks of an uninstrumented standard library for races.
-            let Some(toolchain) = FromSource::find(project, "std")? else {
-                let needs = "`rustup component add rust-src`, or micromamba";
-                project.leave_out("ThreadSanitizer", needs);
-                return Ok(());
-            };
-            (toolchain.cargo(&project.shell, "test"), "thread")
-        }
-    };
-    // Naming the target keeps the flags from build scripts and macros.
-    let host = cmd!(project.shell, "rustc --print host-tuple").read()?;
-    cargo
-        .args(["--target", &host, "--no-fail-fast", "--lib", FEATURES])
-        .args(LIBRARIES.map(|name| format!("--package={name}")))
-        .args(test_binaries(project))
-        .env("RUSTC_BOOTSTRAP", "1")
-        .env(
-            "CARGO_TARGET_DIR",
-            project.target_folder(&format!("{name}-sanitizer")),
-        )
-        .env("CARGO_ENCODED_RUSTFLAGS", format!("-Zsanitizer={name}"))
-        // Tests ask for more memory than there is, and expect an error.
-        .env("ASAN_OPTIONS", "allocator_may_return_null=1")
-        .env("TSAN_OPTIONS", "allocator_may_return_null=1")
+fn check_addresses(project: &mut Project) -> Result<()> {
+    let has_vulkan = vulkan::prepare(project) == Support::Full;
+    let cargo = || under(project, cmd!(project.shell, "cargo test"), "address");
+    let tests = &tests(project);
+    cargo()?
+        .args(tests)
+        .args([POISON_TEST, "--", "--skip", LEAKS])
         .run()?;
+    let allowing_leaks = || Ok::<_, anyhow::Error>(cargo()?.env("LSAN_OPTIONS", "detect_leaks=0"));
+    allowing_leaks()?
+        .args(tests)
+        .args(["--quiet", LEAKS])
+        .run()?;
+    if has_vulkan {
+        let packages = ["--package", vulkan::CRATE, "--package", "tensor-alloc"];
+        allowing_leaks()?
+            .args(packages)
+            .args(["--all-features", "--test", vulkan::NAME])
+            .run()?;
+    }
     Ok(())
 }
 
-fn test_binaries(project: &Project) -> BTreeSet<String> {
-    let packages = project.metadata.workspace_packages().into_iter();
-    packages
-        .filter(|package| LIBRARIES.contains(&package.name.as_str()))
-        .flat_map(|package| &package.targets)
-        .filter(|target| target.is_test() && target.test)
-        .filter(|target| EXCLUDED.iter().all(|(name, _)| *name != target.name))
-        .map(|target| format!("--test={}", target.name))
-        .collect()
+fn check_threads(project: &mut Project) -> Result<()> {
+    // It would take the locks of an uninstrumented standard library for races.
+    let Some(toolchain) = FromSource::find(project, "std")? else {
+        let needs = "`rustup component add rust-src`, or micromamba";
+        project.leave_out("ThreadSanitizer", needs);
+        return Ok(());
+    };
+    let cargo = under(project, toolchain.cargo(&project.shell, "test"), "thread")?;
+    Ok(cargo.args(tests(project)).run()?)
+}
+
+fn under<'a>(project: &Project, cargo: Cmd<'a>, sanitizer: &str) -> Result<Cmd<'a>> {
+    // Naming the target keeps the flags from build scripts and macros.
+    let host = cmd!(project.shell, "rustc --print host-tuple").read()?;
+    Ok(cargo
+        .args(["--target", &host, "--no-fail-fast"])
+        .env("RUSTC_BOOTSTRAP", "1")
+        .env(
+            "CARGO_TARGET_DIR",
+            project.target_folder(&format!("{sanitizer}-sanitizer")),
+        )
+        .env(
+            "CARGO_ENCODED_RUSTFLAGS",
+            format!("-Zsanitizer={sanitizer}"),
+        )
+        // Tests ask for more memory than there is, and expect an error.
+        .env("ASAN_OPTIONS", "allocator_may_return_null=1")
+        .env("TSAN_OPTIONS", "allocator_may_return_null=1"))
+}
+
+/// The cargo arguments for the tests that both sanitizers run.
+fn tests(project: &Project) -> BTreeSet<String> {
+    let mut arguments = BTreeSet::from(["--lib".into(), FEATURES.into()]);
+    for package in project
+        .libraries()
+        .filter(|package| package.name != vulkan::CRATE)
+    {
+        arguments.insert(format!("--package={}", package.name));
+        for target in &package.targets {
+            let excluded = EXCLUDED.iter().any(|(name, _)| *name == target.name);
+            if target.is_test() && target.test && !excluded {
+                arguments.insert(format!("--test={}", target.name));
+            }
+        }
+    }
+    arguments
 }

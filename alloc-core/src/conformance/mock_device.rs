@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::{
-    Address, AllocError, AllocErrorKind, Allocator, Block, Device, DeviceKind, Meter, Properties,
-    Request, Scopes, Stats, ViewHandle, ViewRequest,
+    Address, AllocError, AllocErrorKind, Allocator, Block, Device, DeviceKind, MemoryScopes, Meter,
+    Properties, Request, Stats, ViewHandle, ViewRequest,
 };
 
 /// A place on a [`MockDevice`]. It is no pointer, and has no bytes behind it.
@@ -149,12 +149,12 @@ unsafe impl Allocator for MockDevice {
         self.meter.stats()
     }
 
-    fn scopes(&self) -> Option<&dyn Scopes<MockAddress>> {
+    fn memory_scopes(&self) -> Option<&dyn MemoryScopes<MockAddress>> {
         Some(self)
     }
 }
 
-impl Scopes<MockAddress> for MockDevice {
+impl MemoryScopes<MockAddress> for MockDevice {
     fn allows(&self, scope: &str) -> bool {
         scope == "global.texture"
     }

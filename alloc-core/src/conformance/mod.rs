@@ -105,6 +105,8 @@ impl Suite {
             cases: self.cases,
             rng_seed: RngSeed::Fixed(self.seed),
             failure_persistence: None,
+            // The default shrinks less when there are fewer cases.
+            max_shrink_iters: 256,
             ..Config::default()
         };
         let served = Cell::new(0);

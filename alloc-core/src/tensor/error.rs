@@ -3,7 +3,7 @@
 
 use alloc::boxed::Box;
 
-use crate::{AllocError, DataType, Device, RequestError, ViewError};
+use crate::{AllocError, DataType, Device, RequestError, SliceError};
 
 /// Why a tensor cannot be made or used. Offsets count bytes from the start of the storage, or of
 /// the tensor that a view is taken from.
@@ -16,7 +16,7 @@ pub enum TensorError {
     #[error(transparent)]
     Request(#[from] RequestError),
     #[error(transparent)]
-    View(#[from] ViewError),
+    Slice(#[from] SliceError),
     #[error("dimension {axis} has the negative extent {extent}")]
     NegativeExtent { axis: usize, extent: i64 },
     #[error("the shape has too many elements or bytes to count")]
@@ -32,7 +32,7 @@ pub enum TensorError {
     #[error("the byte at offset {offset} is not aligned to {alignment}")]
     Misaligned { offset: u64, alignment: u64 },
     #[error("this memory of {device} has no scope `{scope}`")]
-    Scope { scope: Box<str>, device: Device },
+    MemoryScope { scope: Box<str>, device: Device },
     #[error("the tensor holds {actual}, not {requested}")]
     DataType {
         actual: DataType,

@@ -76,7 +76,7 @@ impl<A: Allocator> Tensor<A> {
 
     /// As [`new`](Self::new), with a view in a memory scope that is freed with the tensor.
     /// The scopes `""` and `"global"` are flat memory.
-    pub fn scoped(
+    pub fn in_memory_scope(
         allocator: A,
         shape: &[u64],
         data_type: DataType,
@@ -174,6 +174,15 @@ impl<A: Allocator> Tensor<A> {
         self.data_type
     }
 
+    /// Fails unless `T` is the type of each lane of the elements.
+    pub fn require_type<T: Element>(&self) -> Result<(), TensorError> {
+        let (actual, requested) = (self.data_type, T::DATA_TYPE);
+        if actual.with_lanes(1) != Some(requested) {
+            return Err(TensorError::DataType { actual, requested });
+        }
+        Ok(())
+    }
+
     /// Where the memory is.
     pub fn device(&self) -> Device {
         self.storage.device()
@@ -196,7 +205,7 @@ impl<A: Allocator> Tensor<A> {
     }
 
     /// The memory scope, which is `global` for flat memory.
-    pub fn scope(&self) -> &str {
+    pub fn memory_scope(&self) -> &str {
         self.view.as_ref().map_or(scope::FLAT, |view| &view.scope)
     }
 
@@ -242,7 +251,7 @@ impl<A: Allocator> fmt::Debug for Tensor<A> {
         f.debug_struct("Tensor")
             .field("shape", &&*self.shape)
             .field("data_type", &format_args!("{}", self.data_type))
-            .field("scope", &self.scope())
+            .field("scope", &self.memory_scope())
             .field("bytes", &self.bytes)
             .field("storage", &self.storage)
             .finish()

@@ -2,7 +2,9 @@
 
 use alloc::boxed::Box;
 
-use crate::{Allocator, Request, Scopes, Storage, Tensor, TensorError, ViewHandle, ViewRequest};
+use crate::{
+    Allocator, MemoryScopes, Request, Storage, Tensor, TensorError, ViewHandle, ViewRequest,
+};
 
 pub(super) const FLAT: &str = "global";
 
@@ -10,11 +12,11 @@ pub(super) const FLAT: &str = "global";
 pub(super) fn provider<'a, A: Allocator>(
     allocator: &'a A,
     scope: &str,
-) -> Result<Option<&'a dyn Scopes<A::Address>>, TensorError> {
-    match allocator.scopes() {
+) -> Result<Option<&'a dyn MemoryScopes<A::Address>>, TensorError> {
+    match allocator.memory_scopes() {
         _ if scope.is_empty() || scope == FLAT => Ok(None),
         Some(scopes) if scopes.allows(scope) => Ok(Some(scopes)),
-        _ => Err(TensorError::Scope {
+        _ => Err(TensorError::MemoryScope {
             scope: scope.into(),
             device: allocator.properties().device(),
         }),
@@ -52,7 +54,9 @@ impl<A: Allocator> ScopedView<A> {
 
 impl<A: Allocator> Drop for ScopedView<A> {
     fn drop(&mut self) {
-        if let (Some(handle), Some(scopes)) = (self.handle, self.storage.allocator().scopes()) {
+        if let (Some(handle), Some(scopes)) =
+            (self.handle, self.storage.allocator().memory_scopes())
+        {
             // SAFETY: that allocator made the view, and the last tensor that had it is gone.
             unsafe { scopes.destroy_view(handle) }
         }

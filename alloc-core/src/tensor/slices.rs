@@ -7,7 +7,7 @@ use core::ptr::NonNull;
 
 use crate::buffer::typed_slice;
 use crate::{
-    Allocator, Element, ExclusiveClaim, HostAddress, SharedClaim, Tensor, TensorError, ViewError,
+    Allocator, Element, ExclusiveClaim, HostAddress, SharedClaim, SliceError, Tensor, TensorError,
 };
 
 /// The values of a claimed tensor.
@@ -94,14 +94,6 @@ impl<A: Allocator<Address = HostAddress>> Tensor<A> {
         unsafe { self.initialise(|slots| slots.fill(MaybeUninit::new(0))) }
     }
 
-    fn require_type<T: Element>(&self) -> Result<(), TensorError> {
-        let (actual, requested) = (self.data_type, T::DATA_TYPE);
-        if actual.with_lanes(1) != Some(requested) {
-            return Err(TensorError::DataType { actual, requested });
-        }
-        Ok(())
-    }
-
     fn read_as<T: Element>(&self) -> Result<ReadGuard<A, T>, TensorError> {
         let claim = self.claim_shared()?;
         // SAFETY: the claim is held, and was given only for written bytes.
@@ -119,7 +111,7 @@ impl<A: Allocator<Address = HostAddress>> Tensor<A> {
     fn copy_as<T: Element>(&self, values: &[T]) -> Result<WriteGuard<A, T>, TensorError> {
         let (bytes, given) = (self.size(), size_of_val(values) as u64);
         if bytes != given {
-            return Err(ViewError::Length { bytes, given }.into());
+            return Err(SliceError::Length { bytes, given }.into());
         }
         // SAFETY: there are as many values as slots, and a source inside the slots would be
         // claimed, so that `initialise` would have failed.

@@ -86,7 +86,7 @@ impl<A: Allocator> Storage<A> {
 
     /// As [`tensor`](Self::tensor), with a view in a memory scope that is freed with the tensor.
     /// The scopes `""` and `"global"` are flat memory.
-    pub fn scoped_tensor(
+    pub fn tensor_in_memory_scope(
         &self,
         offset: u64,
         shape: &[u64],
@@ -149,6 +149,9 @@ impl<A: Allocator<Address = HostAddress>> Storage<A> {
 }
 
 /// Takes the buffer over with no copy. Its bytes count as uninitialised.
+///
+/// A tensor at offset 0 is sure to be aligned only if the buffer was requested at
+/// [`TENSOR_ALIGNMENT`].
 impl<A: Allocator> From<Buffer<A>> for Storage<A> {
     fn from(buffer: Buffer<A>) -> Self {
         Self::adopt(buffer, Tenure::Owned, false)

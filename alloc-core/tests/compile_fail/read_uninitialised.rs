@@ -2,5 +2,5 @@ use alloc_core::{Buffer, Host, Request};
 
 fn main() {
     let buffer = Buffer::new(Host::new(), Request::EMPTY).unwrap();
-    let _ = buffer.view::<u8>();
+    let _ = buffer.as_slice::<u8>();
 }

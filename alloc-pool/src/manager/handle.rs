@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use alloc_core::{
-    Address, AllocError, Allocator, Block, Device, HostAddress, Properties, Request, Scopes, Stats,
-    VirtualMemory,
+    Address, AllocError, Allocator, Block, Device, HostAddress, MemoryScopes, Properties, Request,
+    Stats, VirtualMemory,
 };
 
 /// Which of a device's allocators is meant.
@@ -103,8 +103,8 @@ unsafe impl<P: Address> Allocator for Managed<P> {
         self.0.allocator.virtual_memory()
     }
 
-    fn scopes(&self) -> Option<&dyn Scopes<P>> {
-        self.0.allocator.scopes()
+    fn memory_scopes(&self) -> Option<&dyn MemoryScopes<P>> {
+        self.0.allocator.memory_scopes()
     }
 }
 

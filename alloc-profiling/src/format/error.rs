@@ -4,7 +4,7 @@ use std::{fmt, io};
 
 use alloc_core::Device;
 
-use crate::{InvalidPlan, TraceError};
+use crate::{TraceError, VerifyError};
 
 /// Why a trace or a plan could not be read, and where.
 #[derive(Debug, thiserror::Error)]
@@ -110,7 +110,7 @@ pub enum ReadErrorKind {
     InvalidTrace(TraceError),
     /// The file was read whole, and its plan fails the verifier.
     #[error("invalid plan: {0}")]
-    InvalidPlan(InvalidPlan),
+    InvalidPlan(VerifyError),
 }
 
 impl ReadErrorKind {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use alloc_core::Device;
 
 use super::{ReadError, ReadErrorKind, ReadWarning, limits};
-use crate::{Allocation, InvalidPlan, Placement, Plan, Trace, TraceError};
+use crate::{Allocation, Placement, Plan, Trace, TraceError, VerifyError};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -77,15 +77,15 @@ impl Table {
         let alignment = self.alignment.map_or(1, |(alignment, _)| alignment);
         Plan::new(trace, alignment, self.placements).map_err(|error| {
             let line = match error {
-                InvalidPlan::Alignment(_) => self.alignment.map(|(_, line)| line),
-                InvalidPlan::Count { .. } => None,
-                InvalidPlan::Unplaced { index, .. }
-                | InvalidPlan::PlacedEscape { index, .. }
-                | InvalidPlan::Misaligned { index, .. }
-                | InvalidPlan::MovedPin { index, .. }
-                | InvalidPlan::Chunk { index, .. }
-                | InvalidPlan::Overflow { index, .. }
-                | InvalidPlan::Overlap { index, .. } => Some(self.lines[index]),
+                VerifyError::Alignment(_) => self.alignment.map(|(_, line)| line),
+                VerifyError::Count { .. } => None,
+                VerifyError::Unplaced { index, .. }
+                | VerifyError::PlacedEscape { index, .. }
+                | VerifyError::Misaligned { index, .. }
+                | VerifyError::MovedPin { index, .. }
+                | VerifyError::Chunk { index, .. }
+                | VerifyError::Overflow { index, .. }
+                | VerifyError::Overlap { index, .. } => Some(self.lines[index]),
             };
             ReadErrorKind::InvalidPlan(error).at(line)
         })

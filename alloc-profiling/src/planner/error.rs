@@ -1,6 +1,6 @@
 //! Why a trace has no plan.
 
-use crate::{InvalidPlan, TraceError};
+use crate::{TraceError, VerifyError};
 
 /// Why a [`Planner`](crate::Planner) made no plan. `index` is a place in the trace.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -38,7 +38,7 @@ pub enum PlanError {
     TooManyBuffers { buffers: usize, limit: usize },
     /// The verifier refused the planner's own result: a bug in this crate.
     #[error("the planner made an invalid plan: {0}")]
-    InvalidPlan(InvalidPlan),
+    InvalidPlan(VerifyError),
 }
 
 impl PlanError {

@@ -2,7 +2,7 @@
 
 use super::PlanError;
 use super::problem::{Item, Problem};
-use crate::{Allocation, Event, InvalidPlan, Placement, Plan, Trace};
+use crate::{Allocation, Event, Placement, Plan, Trace, VerifyError};
 
 /// The buffers of a trace that take room.
 #[derive(Debug)]
@@ -92,7 +92,7 @@ impl<'a> Input<'a> {
         let placements = placements.collect::<Result<_, PlanError>>()?;
         Plan::new(self.trace.clone(), self.alignment, placements).map_err(|error| match error {
             // Each chunk fits, but their sum does not.
-            InvalidPlan::Overflow { index, id } => PlanError::Overflow { index, id },
+            VerifyError::Overflow { index, id } => PlanError::Overflow { index, id },
             error => PlanError::InvalidPlan(error),
         })
     }
@@ -134,7 +134,7 @@ fn check_pins(buffers: &[Allocation]) -> Result<(), PlanError> {
     let placements = pins.iter().map(place).collect();
     match Plan::new(Trace::from_checked(pins), 1, placements) {
         Ok(_) => Ok(()),
-        Err(InvalidPlan::Overlap {
+        Err(VerifyError::Overlap {
             index,
             id,
             other,

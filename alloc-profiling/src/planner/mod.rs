@@ -28,6 +28,8 @@ pub use outcome::{Fit, Outcome, Progress};
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
+use alloc_core::Properties;
+
 use crate::{Plan, Trace};
 use input::Input;
 use solve::Goal;
@@ -77,6 +79,14 @@ impl Planner {
             capacity: None,
             time_limit: None,
         }
+    }
+
+    /// A planner whose plans such memory can serve: its [alignment](Self::alignment) is the least
+    /// of the memory, and its [chunks](Self::max_chunk) are at most the largest block.
+    pub fn for_memory(memory: Properties) -> Self {
+        Self::new()
+            .alignment(memory.min_alignment())
+            .max_chunk(memory.max_size())
     }
 
     /// Sets the power of two that divides every offset, and the height.

@@ -2,7 +2,10 @@
 
 use std::alloc::System;
 use std::fmt;
+use std::ops::Deref;
 use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use alloc_core::{Allocator, Block, Request};
 use allocator_api2::boxed::Box;
@@ -89,30 +92,41 @@ impl<U: Allocator> Profiled<U> {
     }
 }
 
+/// An arena's way to its allocator.
+pub(super) enum Home<'a, U: Allocator> {
+    Borrowed(&'a Profiled<U>),
+    Owned(Arc<Profiled<U>>),
+}
+
+impl<U: Allocator> Deref for Home<'_, U> {
+    type Target = Profiled<U>;
+
+    fn deref(&self) -> &Profiled<U> {
+        match self {
+            Self::Borrowed(profiled) => profiled,
+            Self::Owned(profiled) => profiled,
+        }
+    }
+}
+
 /// The memory of a plan, in a [`Profiled`] allocator. It serves one thread's pass at a time, by
 /// the rules of [`Replay`](crate::Replay).
 ///
 /// After it is dropped, its memory goes back with its last buffer.
 pub struct Arena<'a, U: Allocator> {
-    profiled: &'a Profiled<U>,
+    profiled: Home<'a, U>,
     stage: NonNull<Stage<U::Address>>,
 }
 
-// SAFETY: the handle is a shared reference to the allocator, and to a stage that it calls only
-// from `begin`, from the owner's `Pass`, and exclusively.
-unsafe impl<U: Allocator + Sync> Send for Arena<'_, U> {}
+// SAFETY: the handle is a `&` or an `Arc` of the allocator, and a reference to a stage whose cells
+// it reaches only from `begin`, from the owner's `Pass`, and exclusively.
+unsafe impl<U: Allocator + Send + Sync> Send for Arena<'_, U> {}
 // SAFETY: as for `Send`.
-unsafe impl<U: Allocator + Sync> Sync for Arena<'_, U> {}
+unsafe impl<U: Allocator + Send + Sync> Sync for Arena<'_, U> {}
 
 impl<'a, U: Allocator> Arena<'a, U> {
-    pub(super) fn new(
-        profiled: &'a Profiled<U>,
-        plan: &Plan,
-        strict: bool,
-    ) -> Result<Self, ReplayError> {
-        let mut stage = Box::new_in(Stage::new(), System);
-        stage.cursor.strict = strict;
-        let stage = NonNull::from(Box::leak(stage));
+    pub(super) fn new(profiled: Home<'a, U>, plan: &Plan) -> Result<Self, ReplayError> {
+        let stage = NonNull::from(Box::leak(Box::new_in(Stage::new(), System)));
         profiled.assign_id();
         lock(&profiled.arenas).push(Listed {
             stage,
@@ -135,18 +149,23 @@ impl<'a, U: Allocator> Arena<'a, U> {
             upstream,
             held,
             ..
-        } = self.profiled;
+        } = &*self.profiled;
         self.stage().check_idle()?;
         // Off the list rather than under its lock: planning uses the global allocator, which
         // may be this one.
         lock(arenas).retain(|listed| listed.stage != self.stage);
         let _unlisted = Unlisted {
-            profiled: self.profiled,
+            profiled: &self.profiled,
             stage: self.stage,
         };
         // SAFETY: an idle stage is in no thread's modes, and it is off the list, so only this
         // handle can reach it. The upstream never changes.
         unsafe { self.stage.as_mut().set_plan(Some(plan), upstream, held) }
+    }
+
+    /// Switches [strict mode](crate::Replay::set_strict), which starts off.
+    pub fn set_strict(&self, strict: bool) {
+        self.stage().cursor.strict.store(strict, Relaxed);
     }
 
     /// Starts a pass: the allocator serves this thread from the arena until it ends.

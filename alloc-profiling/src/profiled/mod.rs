@@ -7,16 +7,17 @@ mod recording;
 use std::alloc::System;
 use std::cell::RefCell;
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use alloc_core::{
-    Address, AllocError, AllocErrorKind, Allocator, Block, Meter, Properties, Request, Scopes,
-    Stats,
+    Address, AllocError, AllocErrorKind, Allocator, Block, MemoryScopes, Meter, Properties,
+    Request, Stats,
 };
 use allocator_api2::vec::Vec;
 
 pub use self::arena::Arena;
-use self::arena::Listed;
+use self::arena::{Home, Listed};
 use self::modes::States;
 pub use self::modes::{Mode, NestedError};
 pub use self::recording::{Recording, Validation};
@@ -97,12 +98,13 @@ impl<U: Allocator> Profiled<U> {
 
     /// Takes a plan's memory from the upstream. A run that leaves the plan falls back to it.
     pub fn arena(&self, plan: &Plan) -> Result<Arena<'_, U>, ReplayError> {
-        Arena::new(self, plan, false)
+        Arena::new(Home::Borrowed(self), plan)
     }
 
-    /// As [`arena`](Self::arena), in [strict mode](crate::Replay::set_strict).
-    pub fn strict_arena(&self, plan: &Plan) -> Result<Arena<'_, U>, ReplayError> {
-        Arena::new(self, plan, true)
+    /// As [`arena`](Self::arena), but the arena keeps the allocator alive rather than borrow it,
+    /// so that one value can hold both.
+    pub fn owned_arena<'a>(self: &Arc<Self>, plan: &Plan) -> Result<Arena<'a, U>, ReplayError> {
+        Arena::new(Home::Owned(Arc::clone(self)), plan)
     }
 
     /// Whether a guard of this kind is active on this thread.

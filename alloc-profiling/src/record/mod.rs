@@ -4,7 +4,7 @@ pub(crate) mod log;
 
 use std::mem;
 
-use alloc_core::{AllocError, Allocator, Block, Properties, Request, Scopes, Stats};
+use alloc_core::{AllocError, Allocator, Block, MemoryScopes, Properties, Request, Stats};
 
 use self::log::Log;
 use crate::sync::{Mutex, const_fn, lock};

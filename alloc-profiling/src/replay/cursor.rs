@@ -13,7 +13,7 @@ use allocator_api2::vec::Vec;
 
 use super::table::{Slot, Table};
 use super::{PassReport, ReplayError};
-use crate::sync::{AtomicU64, AtomicUsize, Cell};
+use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Cell};
 use crate::{Mismatch, MismatchKind};
 
 /// One thread at a time, the *owner*, may call the methods that do not say "any thread".
@@ -32,7 +32,8 @@ pub(crate) struct Cursor<A> {
     freed_by_others: AtomicU64,
     /// `Some` during a pass.
     report: Cell<Option<PassReport>>,
-    pub(crate) strict: bool,
+    /// Any thread may set it. Either value is safe at any time.
+    pub(crate) strict: AtomicBool,
 }
 
 impl<A: Address> Cursor<A> {
@@ -45,7 +46,7 @@ impl<A: Address> Cursor<A> {
             handed_out: AtomicU64::new(0),
             freed_by_others: AtomicU64::new(0),
             report: Cell::new(None),
-            strict: false,
+            strict: AtomicBool::new(false),
         }
     }
 
@@ -75,7 +76,7 @@ impl<A: Address> Cursor<A> {
                 self.next.store(0, Relaxed);
                 self.end.set(steps);
             }
-            bytes if self.strict => return Err(ReplayError::InUse { bytes }),
+            bytes if self.strict.load(Relaxed) => return Err(ReplayError::InUse { bytes }),
             _ => {
                 report.mismatch = Some(Mismatch {
                     index: 0,
@@ -144,7 +145,7 @@ impl<A: Address> Cursor<A> {
             None => MismatchKind::Extra,
         };
         report.mismatch.get_or_insert(Mismatch { index, kind });
-        if self.strict {
+        if self.strict.load(Relaxed) {
             self.report.set(Some(report));
             return Err(AllocError::new(AllocErrorKind::Unexpected, request));
         }

@@ -11,7 +11,7 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use alloc_core::{AllocError, Allocator, Block, Meter, Properties, Request, Scopes, Stats};
+use alloc_core::{AllocError, Allocator, Block, MemoryScopes, Meter, Properties, Request, Stats};
 
 use self::pass::Running;
 pub use self::pass::{Pass, PassReport, ReplayError};
@@ -48,6 +48,9 @@ unsafe impl<U: Allocator + Sync> Sync for Replay<U, true> {}
 
 impl<U: Allocator> Replay<U> {
     /// Takes the plan's arena from `upstream`.
+    ///
+    /// The plan must obey the upstream's least alignment and largest block, as those of
+    /// [`Planner::for_memory`](crate::Planner::for_memory) do.
     pub fn new(upstream: U, plan: &Plan) -> Result<Self, ReplayError> {
         let mut replay = Self {
             stage: Stage::new(),
@@ -96,8 +99,8 @@ impl<U: Allocator, const SHARED: bool> Replay<U, SHARED> {
 
     /// In strict mode a request that leaves the plan fails as
     /// [`Unexpected`](alloc_core::AllocErrorKind::Unexpected), and the pass stays where it was.
-    pub fn set_strict(&mut self, strict: bool) {
-        self.stage.cursor.strict = strict;
+    pub fn set_strict(&self, strict: bool) {
+        self.stage.cursor.strict.store(strict, Relaxed);
     }
 
     /// Starts a pass on this thread.

@@ -17,7 +17,9 @@ pub enum ReplayError {
     Alloc(AllocError),
     #[error("the plan needs an impossible arena: {0}")]
     Request(RequestError),
-    #[error("the plan has the offset {offset}, but this memory needs multiples of {alignment}")]
+    #[error(
+        "the plan has the offset {offset}, but this memory needs a plan with the alignment {alignment}"
+    )]
     Misaligned { offset: u64, alignment: u64 },
     #[error("the plan has {0} buffers, and replay takes fewer than 2^32")]
     TooManyBuffers(usize),

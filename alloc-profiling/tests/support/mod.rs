@@ -20,12 +20,14 @@ pub(crate) fn network(
             .unwrap())
     };
     let first = layer(256, &[1.0])?;
-    let mut last = layer(512, first.view().unwrap())?;
+    let mut last = layer(512, first.as_slice().unwrap())?;
     let kept = residual.then_some(first);
     for width in [128, 512, 64] {
-        last = layer(width, last.view().unwrap())?;
+        last = layer(width, last.as_slice().unwrap())?;
     }
     let layers = kept.iter().chain([&last]);
-    let sum = layers.flat_map(|layer| layer.view::<f32>().unwrap()).sum();
+    let sum = layers
+        .flat_map(|layer| layer.as_slice::<f32>().unwrap())
+        .sum();
     Ok((sum, addresses))
 }

@@ -53,11 +53,11 @@ fn a_texel_view_lives_as_long_as_its_tensor() {
         let storage =
             Storage::new(allocator(&gpu.context(), Intent::Device), request(4096)).unwrap();
         let tensor = storage
-            .scoped_tensor(256, &[8, 8, 4], DataType::F32, TEXTURE)
+            .tensor_in_memory_scope(256, &[8, 8, 4], DataType::F32, TEXTURE)
             .unwrap();
         drop(storage);
         assert_eq!(
-            (tensor.scope(), gpu.count("vkCreateBufferView")),
+            (tensor.memory_scope(), gpu.count("vkCreateBufferView")),
             (TEXTURE, 1)
         );
         assert_ne!(tensor.view_handle().unwrap().0, 0);
@@ -71,15 +71,15 @@ fn an_illegal_texel_view_never_reaches_the_driver() {
     let storage = Storage::new(&memory, request(4096)).unwrap();
     assert!(
         storage
-            .scoped_tensor(64, &[4], DataType::F32, TEXTURE)
+            .tensor_in_memory_scope(64, &[4], DataType::F32, TEXTURE)
             .is_err()
     );
     assert!(
         storage
-            .scoped_tensor(0, &[4], DataType::F64, TEXTURE)
+            .tensor_in_memory_scope(0, &[4], DataType::F64, TEXTURE)
             .is_err()
     );
-    assert!(Tensor::scoped(&memory, &[4], DataType::F32, "global.other").is_err());
+    assert!(Tensor::in_memory_scope(&memory, &[4], DataType::F32, "global.other").is_err());
     assert_eq!(gpu.count("vkCreateBufferView"), 0);
 }
 

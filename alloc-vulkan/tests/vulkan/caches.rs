@@ -4,7 +4,7 @@ use alloc_vulkan::{Context, Lease, VulkanError};
 
 use crate::harness::{Gpu, MIB, Profile};
 
-type Get = fn(&Context, u64, bool) -> Result<Lease, VulkanError>;
+type Get = fn(&Context, u64) -> Result<Lease, VulkanError>;
 const CACHES: [Get; 2] = [Context::staging, Context::uniform];
 
 #[test]
@@ -12,11 +12,11 @@ fn a_buffer_is_reused_and_grows_with_slack() {
     for get in CACHES {
         let gpu = Gpu::new(Profile::worst_legal());
         let context = gpu.context();
-        let first = get(&context, 1000, false).unwrap().handle();
-        assert_eq!(get(&context, 10, false).unwrap().handle(), first);
+        let first = get(&context, 1000).unwrap().handle();
+        assert_eq!(get(&context, 10).unwrap().handle(), first);
         let before = gpu.count("vkCreateBuffer");
         for size in (1..=1000).map(|step| step * 4096) {
-            let lease = get(&context, size, false).unwrap();
+            let lease = get(&context, size).unwrap();
             assert!(lease.is_mapped() && lease.size() >= size);
         }
         assert!(gpu.count("vkCreateBuffer") - before < 32);
@@ -30,7 +30,7 @@ fn two_leases_never_share_a_buffer() {
     let gpu = Gpu::new(Profile::real());
     let context = gpu.context();
     for get in CACHES {
-        let [first, second] = [(); 2].map(|()| get(&context, 64, false).unwrap());
+        let [first, second] = [(); 2].map(|()| get(&context, 64).unwrap());
         assert_ne!(first.handle(), second.handle());
     }
 }
@@ -50,9 +50,9 @@ fn the_cache_keeps_to_its_bound_and_trims() {
     };
     context.set_cache_limit(MIB);
     for get in CACHES {
-        assert!(get(&context, 4 * MIB, false).unwrap().size() >= 4 * MIB);
+        assert!(get(&context, 4 * MIB).unwrap().size() >= 4 * MIB);
         assert_eq!(kept(), 0);
-        get(&context, MIB - 1, false).unwrap();
+        get(&context, MIB - 1).unwrap();
         assert!((MIB - 1..=MIB).contains(&kept()));
         context.trim();
         assert_eq!(kept(), 0);
@@ -61,13 +61,14 @@ fn the_cache_keeps_to_its_bound_and_trims() {
 
 #[test]
 fn the_wait_comes_only_before_a_replacement() {
-    for get in CACHES {
+    let waiting: [Get; 2] = [Context::staging_with_wait, Context::uniform_with_wait];
+    for get in waiting {
         let gpu = Gpu::new(Profile::real());
         let context = gpu.context();
-        get(&context, 64, false).unwrap();
-        get(&context, 64, true).unwrap();
+        get(&context, 64).unwrap();
+        get(&context, 64).unwrap();
         assert_eq!(gpu.stalls(), 0);
-        get(&context, 4 * MIB, true).unwrap();
+        get(&context, 4 * MIB).unwrap();
         assert_eq!(gpu.stalls(), 1);
     }
 }
@@ -75,5 +76,5 @@ fn the_wait_comes_only_before_a_replacement() {
 #[test]
 fn staging_prefers_cached_memory() {
     let gpu = Gpu::new(Profile::nvidia_like());
-    assert_eq!(gpu.context().staging(64, false).unwrap().memory_type(), 9);
+    assert_eq!(gpu.context().staging(64).unwrap().memory_type(), 9);
 }

@@ -14,11 +14,11 @@ fn use_everything(context: &Context) -> Result<(), Box<dyn Error>> {
     mapped.write(0, &[7_u8; 100])?;
     assert_eq!(mapped.map::<u8>(0..100)?, [7; 100]);
     let memory = VulkanAllocator::new(context, BufferOptions::new(Intent::Device))?;
-    let tensor = Tensor::scoped(memory, &[4, 4], DataType::F32, "global.texture")?;
+    let tensor = Tensor::in_memory_scope(memory, &[4, 4], DataType::F32, "global.texture")?;
     context.upload(&tensor, &[2.0_f32; 16])?;
     assert_eq!(context.download::<f32>(&tensor)?, [2.0; 16]);
-    context.uniform(64, true)?;
-    context.uniform(1 << 20, true)?;
+    context.uniform_with_wait(64)?;
+    context.uniform_with_wait(1 << 20)?;
     let timeline = Timeline::new(context)?;
     timeline.retire(0, mapped);
     timeline.collect()?;

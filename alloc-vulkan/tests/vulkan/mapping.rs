@@ -27,7 +27,7 @@ fn the_device_sees_writes_and_the_host_sees_results() {
         }
         .unwrap();
         let mut middle = [0_u32; 2];
-        target.read(496, &mut middle).unwrap();
+        target.read_into(496, &mut middle).unwrap();
         assert_eq!(middle, [7, 9]);
         assert_eq!(
             target.map::<u32>(0..1000).unwrap(),
@@ -87,12 +87,12 @@ fn bad_access_is_an_error() {
             VulkanError::OutOfBounds { .. }
         );
         assert_fails!(
-            mapped.read(offset, &mut [0_u32]),
+            mapped.read_into(offset, &mut [0_u32]),
             VulkanError::OutOfBounds { .. }
         );
     }
-    assert_fails!(mapped.map::<u32>(1..5), VulkanError::View(_));
-    assert_fails!(mapped.map_mut::<u32>(0..6), VulkanError::View(_));
+    assert_fails!(mapped.map::<u32>(1..5), VulkanError::Slice(_));
+    assert_fails!(mapped.map_mut::<u32>(0..6), VulkanError::Slice(_));
     assert!(mapped.map_mut::<u32>(64..64).unwrap().is_empty());
 }
 
@@ -153,13 +153,27 @@ fn only_unmapped_tensors_need_the_queue() {
 }
 
 #[test]
-fn a_transfer_refuses_the_wrong_length_and_another_contexts_tensor() {
+fn a_transfer_refuses_the_wrong_length_or_type_and_another_contexts_tensor() {
     let gpu = Gpu::new(Profile::real());
     let (context, other) = (gpu.context(), gpu.context());
     let tensor = Tensor::new(allocator(&context, Intent::Device), &[2], DataType::F32).unwrap();
     context.upload(&tensor, &[1.0_f32; 2]).unwrap();
     assert!(context.upload(&tensor, &[0.0_f32; 3]).is_err());
     assert!(context.download_into(&tensor, &mut [0.0_f32; 1]).is_err());
+    for refused in [
+        context.upload(&tensor, &[1, 2]),
+        context.upload(&tensor, &[1.0]),
+        context.download::<u8>(&tensor).map(drop),
+        context.download_into(&tensor, &mut [0, 0]),
+    ] {
+        assert_fails!(
+            refused,
+            VulkanError::Tensor(alloc_core::TensorError::DataType { .. })
+        );
+    }
+    let bytes = context.download_bytes(&tensor).unwrap();
+    assert_eq!(bytes, 1.0_f32.to_ne_bytes().repeat(2));
+    context.upload_bytes(&tensor, &bytes).unwrap();
     assert_fails!(
         other.upload(&tensor, &[0.0_f32; 2]),
         VulkanError::ForeignAddress

@@ -65,7 +65,7 @@ fn an_opened_device_outlives_its_users_in_every_drop_order() {
             assert_eq!(context.download::<f32>(&tensor).unwrap(), [1.0, 2.0, 3.0]);
             let timeline = Timeline::new(&context).unwrap();
             timeline.retire(0, buffer(&context, Intent::Upload, 64).unwrap());
-            let others = (context.staging(64, false).unwrap(), timeline);
+            let others = (context.staging(64).unwrap(), timeline);
             let mut owners: Vec<Box<dyn std::any::Any>> = vec![
                 Box::new(context),
                 Box::new(memory),

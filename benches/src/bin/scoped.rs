@@ -56,7 +56,7 @@ fn fuse<'a>(
 ) -> Result<()> {
     let container = manager.container(step);
     let backing = Buffer::new(pool, fields.request())?;
-    let scope = container.add(backing, "gradients", fields, fields.len())?;
+    let scope = container.add(backing, "gradients", fields)?;
     let mut parts = Vec::with_capacity(fields.len());
     for field in &fields[..written] {
         let part = container.instance(field.id())?.take()?;
