@@ -21,6 +21,8 @@
 #![no_std]
 
 mod allocator;
+#[cfg(test)]
+mod audit;
 mod books;
 mod error;
 mod geometry;

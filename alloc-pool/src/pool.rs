@@ -116,3 +116,63 @@ impl<U: Allocator> fmt::Debug for Pool<U> {
             .finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use alloc_core::conformance::MockDevice;
+    use alloc_core::{Buffer, Host};
+
+    use super::*;
+
+    fn churn<U: Allocator>(pool: Pool<U>, most_log2: u32) {
+        let (mut random, mut live) = (
+            fastrand::Rng::with_seed(most_log2.into()),
+            Vec::<Buffer<_>>::new(),
+        );
+        for _ in 0..1500 {
+            let log2 = random.u32(6..=most_log2);
+            let size = random.u64(1..=32) << (log2 - 5);
+            match random.u32(..100) {
+                0..2 => _ = pool.trim(),
+                2..15 if !live.is_empty() => {
+                    let index = random.usize(..live.len());
+                    let resized = (live[index].size() * random.u64(1..8)).div_ceil(4);
+                    _ = live[index].resize_in_place(resized);
+                }
+                _ if random.usize(..40) < live.len() => {
+                    drop(live.swap_remove(random.usize(..live.len())))
+                }
+                _ => {
+                    let alignment = if random.bool() {
+                        64
+                    } else {
+                        1 << random.u32(..14)
+                    };
+                    let request = Request::new(size, alignment).unwrap();
+                    let has_room = pool
+                        .shard
+                        .each(|_, holdings| holdings.heap.has_room_for(request))
+                        .any(|room| room);
+                    let calls = pool.stats().upstream_calls;
+                    live.push(Buffer::new(&pool, request).unwrap());
+                    assert!(
+                        !has_room || pool.stats().upstream_calls == calls,
+                        "grew for {request}"
+                    );
+                }
+            }
+            let requests = Vec::from_iter(live.iter().map(Buffer::request));
+            let reserved = pool.upstream().stats().live;
+            pool.shard
+                .each(|_, holdings| holdings.heap.audit(reserved, &requests))
+                .for_each(drop);
+        }
+    }
+
+    #[test]
+    fn the_bookkeeping_stays_exact_and_room_at_hand_is_used() {
+        churn(Pool::new(Host::new()), 15);
+        churn(Pool::new(Host::new()), 22);
+        churn(Pool::new(MockDevice::new(1 << 40)), 28);
+    }
+}

@@ -47,6 +47,8 @@ impl FromSource {
         } = self;
         cmd!(shell, "{cargo} {subcommand} -Zbuild-std={libraries}")
             .env("PATH", search_path)
+            // rustc finds its sysroot by its own library, which must be the copy's.
+            .env_remove("LD_LIBRARY_PATH")
             .env("RUSTC_BOOTSTRAP", "1")
     }
 }

@@ -115,7 +115,7 @@ impl Bins {
     }
 }
 
-fn list<A: Address>(nodes: &Nodes<A>, head: Id) -> impl Iterator<Item = Id> {
+pub(super) fn list<A: Address>(nodes: &Nodes<A>, head: Id) -> impl Iterator<Item = Id> {
     std::iter::successors(Some(head), |&id| Some(nodes[id].next)).take_while(|&id| id != NONE)
 }
 
@@ -132,5 +132,29 @@ impl<T, const N: usize> std::ops::IndexMut<Tier> for [T; N] {
     #[inline(always)]
     fn index_mut(&mut self, tier: Tier) -> &mut T {
         &mut self[tier as usize]
+    }
+}
+
+#[cfg(test)]
+impl Bins {
+    /// Panics unless the lists and bitmaps hold pieces of just these sizes, which ascend.
+    pub(super) fn audit<A: Address>(&self, nodes: &Nodes<A>, sizes: &[u64]) {
+        let mut words = [0; WORDS];
+        sizes
+            .iter()
+            .for_each(|&size| words[class(size) / 64] |= 1 << (class(size) % 64));
+        assert_eq!(self.words, words);
+        assert!((0..WORDS).all(|index| (self.summary >> index & 1 == 1) == (words[index] != 0)));
+        let mut listed =
+            std::vec::Vec::from_iter(self.largest_first(nodes).map(|id| nodes[id].size));
+        assert!(listed.is_sorted_by(|one, next| one + one / 16 >= *next));
+        listed.sort_unstable();
+        assert_eq!(listed, sizes);
+        for size in sizes.iter().flat_map(|&size| [size, size + super::UNIT]) {
+            let found = nodes[self.find(nodes, size)].size;
+            let surely = sizes.iter().find(|&&other| class(other) > class(size));
+            assert!(found >= size || (found == 0 && surely.is_none()));
+            assert!(surely.is_none_or(|&other| class(found) <= class(other)));
+        }
     }
 }

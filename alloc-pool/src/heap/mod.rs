@@ -1,5 +1,7 @@
 //! Placement: which bytes serve which request. Nothing here touches memory or calls an upstream.
 
+#[cfg(test)]
+mod audit;
 mod bins;
 mod edges;
 mod nodes;

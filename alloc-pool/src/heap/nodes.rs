@@ -221,3 +221,17 @@ impl<A> IndexMut<Id> for Nodes<A> {
         unsafe { self.nodes.as_mut_slice().get_unchecked_mut(id.0 as usize) }
     }
 }
+
+#[cfg(test)]
+impl<A> Nodes<A> {
+    /// Every node that is not spare.
+    pub(super) fn in_use(&self) -> std::vec::Vec<Id> {
+        let (mut is_spare, mut id) = (vec![false; self.nodes.len()], self.spare);
+        while !std::mem::replace(&mut is_spare[id.0 as usize], true) {
+            id = self[id].next;
+        }
+        let ids = (0..).map(Id).zip(is_spare);
+        ids.filter_map(|(id, is_spare)| (!is_spare).then_some(id))
+            .collect()
+    }
+}

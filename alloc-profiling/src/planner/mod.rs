@@ -15,6 +15,8 @@ mod outcome;
 mod problem;
 mod race;
 mod random;
+#[cfg(test)]
+mod reference;
 mod skyline;
 mod slabs;
 mod solve;

@@ -1,0 +1,106 @@
+//! For tests: checks a heap's whole bookkeeping, and tells what it must be able to serve.
+#![forbid(unsafe_code)]
+
+use alloc_core::{Address, Request};
+
+use super::{Heap, Id, NONE, SMALL, State, Tier, UNIT};
+
+const TIERS: [Tier; 4] = [Tier::Small, Tier::Normal, Tier::Large, Tier::Huge];
+
+impl<A: Address> Heap<A> {
+    fn quick_pieces(&self) -> impl Iterator<Item = Id> {
+        self.quick
+            .iter()
+            .flat_map(|&head| super::bins::list(&self.nodes, head))
+    }
+
+    /// Panics unless the heap is in order, holds `reserved` bytes, and serves just `live`.
+    pub(crate) fn audit(&self, reserved: u64, live: &[Request]) {
+        let (nodes, ids) = (&self.nodes, self.nodes.in_use());
+        for &id in &ids {
+            let (node, after) = (&nodes[id], &nodes[nodes[id].after]);
+            assert!(node.size > 0 || node.state == State::Top);
+            assert_eq!((node.size | node.address.position()) & self.granule_mask, 0);
+            assert!(node.before == NONE || nodes[node.before].after == id);
+            if node.after != NONE {
+                assert_eq!((after.before, after.tier), (id, node.tier));
+                assert_eq!(after.address, node.address.offset(node.size));
+                let unmerged = matches!(
+                    (node.state, after.state),
+                    (State::Free, State::Free | State::Top) | (State::Vacant, State::Vacant)
+                );
+                assert!(!unmerged, "{node:?} {after:?}");
+            }
+        }
+        let sizes = |chosen: &dyn Fn(State, Tier) -> bool| {
+            let all = ids.iter().map(|&id| &nodes[id]);
+            let mut sizes = Vec::from_iter(
+                all.filter(|node| chosen(node.state, node.tier))
+                    .map(|node| node.size),
+            );
+            sizes.sort_unstable();
+            sizes
+        };
+        for (state, all) in [
+            (State::Free, &self.free[..]),
+            (State::Vacant, &self.vacant[..]),
+        ] {
+            for (tier, bins) in TIERS.into_iter().zip(all) {
+                bins.audit(
+                    nodes,
+                    &sizes(&|its_state, its_tier| (its_state, its_tier) == (state, tier)),
+                );
+            }
+        }
+
+        let quick = Vec::from_iter(self.quick_pieces().map(|id| nodes[id].size));
+        let mut used = Vec::from_iter(live.iter().map(|&request| self.rounded(request)));
+        let small_live: u64 = used.iter().filter(|&&size| size <= SMALL).sum();
+        used.extend(&quick);
+        used.sort_unstable();
+        assert_eq!(sizes(&|state, _| state == State::Used), used);
+        assert_eq!(
+            sizes(&|state, _| state != State::Vacant)
+                .iter()
+                .sum::<u64>(),
+            reserved
+        );
+        let small_bytes = sizes(&|state, tier| state != State::Vacant && tier == Tier::Small);
+        assert_eq!(
+            (self.small_bytes, self.small_live),
+            (small_bytes.iter().sum(), small_live)
+        );
+        assert_eq!(self.live, live.iter().map(|request| request.size()).sum());
+        let idle = sizes(&|state, _| matches!(state, State::Free | State::Top));
+        assert_eq!(
+            self.largest_free(),
+            idle.into_iter().chain(quick).max().unwrap_or(0)
+        );
+    }
+
+    /// Whether a piece is so plainly fit for `request` that growing for it would be a fault.
+    pub(crate) fn has_room_for(&self, request: Request) -> bool {
+        let (tier, size) = (self.tier(request), self.rounded(request));
+        let padded = size + request.alignment().saturating_sub(self.granule_mask + 1);
+        let fits_in = |its_tier| match its_tier {
+            Tier::Large => size >= 256 << 10,
+            Tier::Huge => size >= 2 << 20,
+            _ => its_tier == tier,
+        };
+        let exact = request.alignment() <= UNIT
+            && self.quick_pieces().any(|id| self.nodes[id].size == size);
+        exact
+            || self.nodes.in_use().into_iter().any(|id| {
+                let node = &self.nodes[id];
+                let room = match node.state {
+                    State::Top => self.serves(id, request),
+                    State::Free => {
+                        node.size > padded + padded / 16
+                            || (request.alignment() <= UNIT && node.size >= size)
+                    }
+                    State::Used | State::Vacant => false,
+                };
+                room && fits_in(node.tier)
+            })
+    }
+}
