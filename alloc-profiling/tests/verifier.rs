@@ -118,6 +118,7 @@ fn each_rule_is_named_when_it_is_broken() {
             (plan.alignment(), plan.placements()),
             (alignment, &[good][..])
         );
+        assert_eq!(plan.trace().allocations(), buffers);
         let message = verify(&buffers, alignment, &[bad]).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
     }

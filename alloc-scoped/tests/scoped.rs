@@ -67,8 +67,8 @@ fn cause<T: Debug>(result: Result<T, ScopedError>) -> (Kind, Option<u32>) {
 #[test]
 fn populate_gives_tensorflows_numbers() {
     let fields = populate(599, &SHAPES);
-    let found: Vec<_> = fields
-        .iter()
+    let found: Vec<_> = (&fields)
+        .into_iter()
         .map(|f| (f.id(), f.offset(), f.size()))
         .collect();
     assert_eq!(found, [(600, 0, 2048), (601, 2048, 36), (602, 2112, 2048)]);

@@ -1,0 +1,157 @@
+//! Where the pool puts a buffer, and how much it takes for it, in a range that is only on paper.
+
+use alloc_core::conformance::{MockAddress, MockDevice};
+use alloc_core::{
+    Address, AllocError, Allocator, Block, Buffer, Properties, Request, Stats, VirtualMemory,
+};
+use alloc_pool::{Pool, PoolOptions};
+
+const PAGE: u64 = 4096;
+const MIB: u64 = 1 << 20;
+const GIB: u64 = 1 << 30;
+
+/// A device that can reserve addresses, and says that no block is above `largest`.
+struct Paper {
+    device: MockDevice,
+    largest: u64,
+}
+
+// SAFETY: every block is the device's.
+unsafe impl Allocator for Paper {
+    type Address = MockAddress;
+
+    fn allocate(&self, request: Request) -> Result<Block<MockAddress>, AllocError> {
+        self.device.allocate(self.properties().admit(request)?)
+    }
+
+    unsafe fn deallocate(&self, block: Block<MockAddress>, request: Request) {
+        // SAFETY: the caller's promise; an alignment of 1 leaves the request as it was.
+        unsafe { self.device.deallocate(block, request) }
+    }
+
+    fn properties(&self) -> Properties {
+        Properties::new(
+            self.device.properties().device(),
+            Request::new(self.largest, 1).unwrap(),
+        )
+    }
+
+    fn stats(&self) -> Stats {
+        Stats::default()
+    }
+
+    fn virtual_memory(&self) -> Option<&dyn VirtualMemory<MockAddress>> {
+        Some(self)
+    }
+}
+
+// SAFETY: a range is a block of the device, which has no bytes to read.
+unsafe impl VirtualMemory<MockAddress> for Paper {
+    fn granularity(&self) -> u64 {
+        PAGE
+    }
+
+    fn reserve(&self, request: Request) -> Result<Block<MockAddress>, AllocError> {
+        self.device.allocate(request)
+    }
+
+    unsafe fn commit(&self, start: MockAddress, bytes: Request) -> Result<(), AllocError> {
+        assert!(start.position() + bytes.size() <= 256 * GIB);
+        Ok(())
+    }
+
+    unsafe fn decommit(&self, _: MockAddress, _: Request) -> Result<(), AllocError> {
+        Ok(())
+    }
+
+    unsafe fn release(&self, range: Block<MockAddress>, request: Request, _: u64) {
+        // SAFETY: the caller's promise.
+        unsafe { self.device.deallocate(range, request) }
+    }
+}
+
+fn pool(largest: u64) -> Pool<Paper> {
+    let device = MockDevice::new(1 << 50);
+    Pool::with_options(Paper { device, largest }, PoolOptions::new().growth_step(0))
+}
+
+fn take(pool: &Pool<Paper>, size: u64) -> Buffer<&Pool<Paper>> {
+    Buffer::new(pool, Request::new(size, 64).unwrap()).unwrap()
+}
+
+#[test]
+fn a_full_range_goes_on_in_segments() {
+    let pool = pool(1 << 40);
+    let (small, first) = (take(&pool, 64), take(&pool, 191 * GIB));
+    assert_eq!(first.address().offset_from(small.address()), Some(64 * GIB));
+    let (mut last, beyond) = (take(&pool, GIB), take(&pool, MIB));
+    assert_eq!(last.address().offset_from(first.address()), Some(191 * GIB));
+    assert_eq!(beyond.address().offset_from(small.address()), None);
+    assert!(!last.resize_in_place(GIB + 64));
+}
+
+#[test]
+fn a_size_is_rounded_to_its_alignment_up_to_512() {
+    for (alignment, next) in [(1, 20_032), (256, 20_224), (512, 20_480), (8192, 20_480)] {
+        let pool = pool(GIB);
+        let first = Buffer::new(&pool, Request::new(20_001, alignment).unwrap()).unwrap();
+        assert_eq!(
+            take(&pool, MIB).address().offset_from(first.address()),
+            Some(next)
+        );
+    }
+}
+
+#[test]
+fn a_piece_that_fits_is_found_behind_one_of_its_class_that_does_not() {
+    let pool = pool(GIB);
+    let [fits, _wall, short, _top] = [MIB + PAGE, MIB, MIB, MIB].map(|size| take(&pool, size));
+    let place = fits.address();
+    drop((fits, short));
+    assert_eq!(take(&pool, MIB + PAGE).address(), place);
+}
+
+#[test]
+fn growth_goes_where_it_adds_the_fewest_pages_and_a_hole_wins_by_one() {
+    for (idle_at_top, fills_the_hole) in [(0, true), (PAGE, true), (2 * PAGE, false)] {
+        let pool = pool(GIB);
+        let (hole, mut kept) = (take(&pool, MIB), take(&pool, 2 * MIB));
+        let place = hole.address();
+        drop(hole);
+        pool.trim();
+        assert!(kept.resize_in_place(2 * MIB - idle_at_top));
+        assert_eq!(take(&pool, MIB).address() == place, fills_the_hole);
+    }
+}
+
+#[test]
+fn growing_in_place_takes_only_what_the_top_lacks() {
+    let pool = pool(4 * MIB);
+    let mut buffer = take(&pool, 2 * MIB);
+    for (size, reserved) in [(1, 2), (3, 3), (4, 4)] {
+        assert!(buffer.resize_in_place(size * MIB));
+        assert_eq!(pool.stats().reserved, reserved * MIB);
+    }
+    assert!(
+        !buffer.resize_in_place(4 * MIB + 64),
+        "above the largest block"
+    );
+    assert!(
+        !buffer.resize_in_place(64),
+        "a small buffer would pin large pieces"
+    );
+}
+
+#[test]
+fn small_sizes_that_shift_settle_in_half_as_much_again_as_their_peak() {
+    let pool = pool(GIB);
+    let pass = || {
+        for size in [1024, 2048, 4096, 8192, 16384] {
+            drop(Vec::from_iter((0..MIB / size).map(|_| take(&pool, size))));
+        }
+        pool.stats()
+    };
+    let (_, second, third) = (pass(), pass(), pass());
+    assert_eq!(second.upstream_calls, third.upstream_calls);
+    assert_eq!((third.peak_live, third.peak_reserved), (MIB, MIB + MIB / 2));
+}
