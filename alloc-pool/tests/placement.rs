@@ -155,3 +155,29 @@ fn small_sizes_that_shift_settle_in_half_as_much_again_as_their_peak() {
     assert_eq!(second.upstream_calls, third.upstream_calls);
     assert_eq!((third.peak_live, third.peak_reserved), (MIB, MIB + MIB / 2));
 }
+
+#[test]
+fn an_empty_top_sinks_past_a_hole() {
+    let pool = pool(GIB);
+    let (lower, upper) = (take(&pool, MIB), take(&pool, MIB));
+    let start = lower.address();
+    drop(lower);
+    pool.trim();
+    drop(upper);
+    pool.trim();
+    assert_eq!(take(&pool, 3 * MIB).address(), start);
+}
+
+#[test]
+fn free_bytes_before_a_hole_count_towards_filling_it() {
+    let pool = pool(GIB);
+    let [idle, hole, _kept] = [MIB, 4 * MIB, MIB].map(|size| take(&pool, size));
+    let start = idle.address();
+    drop(hole);
+    pool.trim();
+    drop(idle);
+    assert_eq!(
+        (take(&pool, 2 * MIB).address(), pool.stats().reserved),
+        (start, 3 * MIB)
+    );
+}
