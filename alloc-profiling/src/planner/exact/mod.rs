@@ -8,6 +8,8 @@ mod choice;
 mod floors;
 mod search;
 mod state;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
