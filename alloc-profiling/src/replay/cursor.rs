@@ -3,6 +3,10 @@
 //! Slot *i* is served only when every block that is due at *i* has been freed. Slots are served
 //! in order, so every block due at or before *i* is gone. The other live blocks are live together
 //! with *i* in the plan, and the verifier has shown that they do not overlap it.
+//!
+//! In a run that follows its plan, each free is due at the very next slot. Those are counted in one
+//! place, whose address is known early: a processor that does not let loads pass unknown stores
+//! would wait for a counter in the table.
 #![forbid(unsafe_code)]
 
 use std::alloc::System;
@@ -27,6 +31,8 @@ pub(crate) struct Cursor<A> {
     next: AtomicUsize,
     /// `next` is served only below this, which is zero unless a pass is following the plan.
     end: Cell<usize>,
+    /// The blocks due at `next` that the owner has freed since it became the next.
+    freed_on_time: Cell<u32>,
     /// Bytes handed out, less those that the owner has freed. Only the owner writes it. It wraps.
     handed_out: AtomicU64,
     freed_by_others: AtomicU64,
@@ -43,6 +49,7 @@ impl<A: Address> Cursor<A> {
             by_position: Vec::new_in(System),
             next: AtomicUsize::new(0),
             end: Cell::new(0),
+            freed_on_time: Cell::new(0),
             handed_out: AtomicU64::new(0),
             freed_by_others: AtomicU64::new(0),
             report: Cell::new(None),
@@ -52,6 +59,7 @@ impl<A: Address> Cursor<A> {
 
     /// Returns the old table. No block may be live, and no pass running.
     pub(super) fn set_table(&mut self, slots: Table<A>) -> Table<A> {
+        self.rewind();
         self.by_position.clear();
         let planned = (0..).zip(&slots).filter(|(_, slot)| slot.size > 0);
         self.by_position.extend(planned.map(|(index, _)| index));
@@ -73,7 +81,7 @@ impl<A: Address> Cursor<A> {
         let mut report = PassReport::default();
         match self.live() {
             0 => {
-                self.next.store(0, Relaxed);
+                self.rewind();
                 self.end.set(steps);
             }
             bytes if self.strict.load(Relaxed) => return Err(ReplayError::InUse { bytes }),
@@ -86,6 +94,22 @@ impl<A: Address> Cursor<A> {
         }
         self.report.set(Some(report));
         Ok(())
+    }
+
+    /// Goes back to the first slot, with no free counted. No block may be live.
+    fn rewind(&self) {
+        let served = self.next.load(Relaxed);
+        // Serving a slot resets it, and the count of the last is never read.
+        if served + 1 < self.slots.len() {
+            for due in self.slots[..served]
+                .iter()
+                .filter_map(|slot| self.slots.get(slot.due as usize))
+            {
+                due.freed_aside.store(0, Relaxed);
+            }
+        }
+        self.next.store(0, Relaxed);
+        self.freed_on_time.set(0);
     }
 
     pub(super) fn finish(&self) -> PassReport {
@@ -109,16 +133,33 @@ impl<A: Address> Cursor<A> {
         // The subtraction wraps, which refuses a request for no bytes in the same comparison.
         let fits = request.size().wrapping_sub(1) < slot.size
             && request.alignment_log2() <= slot.alignment_log2;
-        if !fits || !is_clear(slot) {
+        if !fits {
             return None;
         }
+        if self.freed_on_time.get() != slot.frees {
+            std::hint::cold_path();
+            if !self.is_clear(slot) {
+                return None;
+            }
+            slot.freed_aside.store(0, Relaxed);
+        }
         let block = Block::new(slot.address, index);
-        let pending = &self.slots.get(slot.due as usize)?.pending;
-        pending.set(pending.get().wrapping_add(1));
-        self.next.store(index + 1, Relaxed);
+        self.pass_over(index);
         self.count(request.size());
         sanitizer::unpoison(slot.address, request.size());
         Some(block)
+    }
+
+    /// Whether every block that is due at the next slot has been freed.
+    #[inline(always)]
+    fn is_clear(&self, next: &Slot<A>) -> bool {
+        self.freed_on_time.get() + next.freed_aside.load(Acquire) == next.frees
+    }
+
+    #[inline(always)]
+    fn pass_over(&self, index: usize) {
+        self.freed_on_time.set(0);
+        self.next.store(index + 1, Relaxed);
     }
 
     #[inline(always)]
@@ -138,8 +179,11 @@ impl<A: Address> Cursor<A> {
         };
         let index = self.next.load(Relaxed);
         let kind = match self.slots.get(index).filter(|_| index < self.end.get()) {
-            Some(slot) if slot.size == 0 && is_clear(slot) => {
-                return upstream().inspect(|_| self.next.store(index + 1, Relaxed));
+            Some(slot) if slot.size == 0 && self.is_clear(slot) => {
+                let block = upstream()?;
+                slot.freed_aside.store(0, Relaxed);
+                self.pass_over(index);
+                return Ok(block);
             }
             Some(slot) => refusal(slot, request),
             None => MismatchKind::Extra,
@@ -184,14 +228,9 @@ impl<A: Address> Cursor<A> {
         }
         Some(Due {
             cursor: self,
-            slot: self.slots.get(slot.due as usize)?,
+            index: slot.due as usize,
         })
     }
-}
-
-#[inline(always)]
-fn is_clear<A>(slot: &Slot<A>) -> bool {
-    slot.foreign.load(Acquire) == slot.pending.get()
 }
 
 fn refusal<A>(slot: &Slot<A>, request: Request) -> MismatchKind {
@@ -210,24 +249,35 @@ fn refusal<A>(slot: &Slot<A>, request: Request) -> MismatchKind {
     }
 }
 
-/// The counter that one block's free must lower.
+/// The counter that one block's free must raise.
 pub(super) struct Due<'a, A> {
     cursor: &'a Cursor<A>,
-    slot: &'a Slot<A>,
+    index: usize,
 }
 
 impl<A: Address> Due<'_, A> {
     #[inline(always)]
     pub(super) fn free_as_owner(self, bytes: u64) {
-        self.slot
-            .pending
-            .set(self.slot.pending.get().wrapping_sub(1));
-        self.cursor.count(bytes.wrapping_neg());
+        let cursor = self.cursor;
+        if self.index == cursor.next.load(Relaxed) {
+            cursor.freed_on_time.set(cursor.freed_on_time.get() + 1);
+        } else {
+            self.count_aside();
+        }
+        cursor.count(bytes.wrapping_neg());
     }
 
     /// Any thread may call this. Both counters publish the block's last use to its next tenant.
     pub(super) fn free_as_other(self, bytes: u64) {
-        self.slot.foreign.fetch_add(1, Release);
+        self.count_aside();
         self.cursor.freed_by_others.fetch_add(bytes, Release);
+    }
+
+    #[inline(always)]
+    fn count_aside(&self) {
+        std::hint::cold_path();
+        if let Some(slot) = self.cursor.slots.get(self.index) {
+            slot.freed_aside.fetch_add(1, Release);
+        }
     }
 }

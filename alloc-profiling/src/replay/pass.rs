@@ -21,7 +21,7 @@ pub enum ReplayError {
         "the plan has the offset {offset}, but this memory needs a plan with the alignment {alignment}"
     )]
     Misaligned { offset: u64, alignment: u64 },
-    #[error("the plan has {0} buffers, and replay takes fewer than 2^32")]
+    #[error("the plan has {0} buffers, and replay takes fewer than 2^32 - 1")]
     TooManyBuffers(usize),
     #[error("no plan is set")]
     NoPlan,

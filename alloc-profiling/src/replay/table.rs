@@ -9,7 +9,7 @@ use super::ReplayError;
 use super::blob::Blob;
 use crate::Plan;
 use crate::schedule::{self, Step};
-use crate::sync::{AtomicU32, Cell};
+use crate::sync::AtomicU32;
 
 pub(super) type Table<A> = allocator_api2::vec::Vec<Slot<A>, System>;
 
@@ -19,12 +19,12 @@ pub(super) struct Slot<A> {
     /// The most bytes that fit. Zero marks a buffer that escapes.
     pub(super) size: u64,
     pub(super) alignment_log2: u32,
-    /// The first slot that may reuse these bytes.
+    /// The first slot that may reuse these bytes. For a buffer that escapes, it is past them all.
     pub(super) due: u32,
-    /// Blocks handed out that are due here, less those that the owner has freed. It wraps.
-    pub(super) pending: Cell<u32>,
-    /// Blocks due here that others have freed. The slot is clear when this equals `pending`.
-    pub(super) foreign: AtomicU32,
+    /// How many blocks are due here.
+    pub(super) frees: u32,
+    /// Those of them that were freed early or by another thread, in this pass.
+    pub(super) freed_aside: AtomicU32,
 }
 
 impl<A: Address> Slot<A> {
@@ -33,9 +33,9 @@ impl<A: Address> Slot<A> {
             address: A::dangling(1),
             size: 0,
             alignment_log2: 0,
-            due: 0,
-            pending: Cell::new(0),
-            foreign: AtomicU32::new(0),
+            due: u32::MAX,
+            frees: 0,
+            freed_aside: AtomicU32::new(0),
         }
     }
 }
@@ -51,7 +51,7 @@ pub(super) struct Fitted<'a> {
 impl<'a> Fitted<'a> {
     pub(super) fn new(plan: &'a Plan, min_alignment: u64) -> Result<Self, ReplayError> {
         let steps = schedule::steps(plan.trace());
-        if u32::try_from(steps.len()).is_err() {
+        if u32::try_from(steps.len() + 1).is_err() {
             return Err(ReplayError::TooManyBuffers(steps.len()));
         }
         let alignment = plan.alignment().max(min_alignment);
@@ -92,6 +92,9 @@ impl<'a> Fitted<'a> {
         };
         let mut table = Table::with_capacity_in(self.steps.len() + 1, System);
         table.extend(self.steps.iter().map(slot).chain([Slot::unplanned()]));
+        for due in self.steps.iter().filter_map(|step| step.due) {
+            table[due].frees += 1;
+        }
         table
     }
 }
