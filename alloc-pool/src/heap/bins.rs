@@ -43,9 +43,18 @@ impl Bins {
 
     #[inline(always)]
     pub(super) fn insert<A: Address>(&mut self, nodes: &mut Nodes<A>, id: Id) {
-        let bin = class(nodes[id].size);
+        self.insert_sized(nodes, id, nodes[id].size);
+    }
+
+    /// For a caller that knows the size, which the node may have been given only just now.
+    #[inline(always)]
+    pub(super) fn insert_sized<A: Address>(&mut self, nodes: &mut Nodes<A>, id: Id, size: u64) {
+        let bin = class(size);
         let next = std::mem::replace(&mut self.heads[bin], id);
-        nodes[next].previous = id;
+        // A branch, because some processors hold loads back until they know where this goes.
+        if next != NONE {
+            nodes[next].previous = id;
+        }
         let node = &mut nodes[id];
         (node.previous, node.next, node.bin) = (NONE, next, bin as u16);
         self.words[bin / 64] |= 1 << (bin % 64);
@@ -59,7 +68,9 @@ impl Bins {
             nodes[id].next,
             nodes[id].bin as usize % CLASSES,
         );
-        nodes[next].previous = previous;
+        if next != NONE {
+            nodes[next].previous = previous;
+        }
         if previous != NONE {
             nodes[previous].next = next;
             return;

@@ -129,10 +129,10 @@ impl<A: Address> Heap<A> {
     }
 
     #[inline(always)]
-    fn discount(&mut self, request: Request) {
+    fn discount(&mut self, request: Request, rounded: u64) {
         self.live -= request.size();
-        if self.tier(request) == Tier::Small {
-            self.small_live -= self.rounded(request);
+        if rounded <= SMALL {
+            self.small_live -= rounded;
         }
     }
 
@@ -244,13 +244,21 @@ impl<A: Address> Heap<A> {
         if state == State::Top {
             return self.nodes.split_front(id, size);
         }
+        match tier {
+            Tier::Normal => self.cut_free(Tier::Normal, id, whole, size),
+            tier => self.cut_free(tier, id, whole, size),
+        }
+    }
+
+    #[inline(always)]
+    fn cut_free(&mut self, tier: Tier, id: Id, whole: u64, size: u64) -> Id {
         self.free[tier].remove(&mut self.nodes, id);
         if whole == size {
             self.nodes[id].state = State::Used;
             return id;
         }
         let front = self.nodes.split_front(id, size);
-        self.free[tier].insert(&mut self.nodes, id);
+        self.free[tier].insert_sized(&mut self.nodes, id, whole - size);
         front
     }
 
@@ -261,9 +269,10 @@ impl<A: Address> Heap<A> {
             return;
         };
         sanitizer::poison(self.nodes[id].address, request.size());
-        self.discount(request);
-        if self.tier(request) == Tier::Small {
-            let size = self.rounded(request);
+        // A used piece has its request's rounded size, which saves rounding again.
+        let size = self.nodes[id].size;
+        self.discount(request, size);
+        if size <= SMALL {
             self.nodes[id].next = std::mem::replace(&mut self.quick[(size / UNIT) as usize], id);
         } else {
             self.merge(id);
@@ -271,31 +280,45 @@ impl<A: Address> Heap<A> {
     }
 
     /// Makes a used piece free, and returns the free piece or top that it has become part of.
-    fn merge(&mut self, mut id: Id) -> Id {
+    fn merge(&mut self, id: Id) -> Id {
+        // With the usual tier as a constant, the bins can be reached before the node has loaded.
+        match self.nodes[id].tier {
+            Tier::Normal => self.merge_in(Tier::Normal, id),
+            tier => self.merge_in(tier, id),
+        }
+    }
+
+    #[inline(always)]
+    fn merge_in(&mut self, tier: Tier, mut id: Id) -> Id {
         let Node {
             before,
             after,
-            tier,
+            mut size,
             ..
         } = self.nodes[id];
+        let Node {
+            state,
+            size: size_after,
+            ..
+        } = self.nodes[after];
         let (nodes, bins) = (&mut self.nodes, &mut self.free[tier]);
         if nodes[before].state == State::Free {
+            size += nodes[before].size;
             bins.remove(nodes, before);
             nodes.absorb_before(id);
         }
-        match nodes[after].state {
-            State::Top => {
+        if matches!(state, State::Used | State::Vacant) {
+            nodes[id].state = State::Free;
+        } else {
+            if state == State::Top {
                 nodes.absorb_before(after);
                 return after;
             }
-            State::Free => {
-                bins.remove(nodes, after);
-                nodes.absorb_before(after);
-                id = after;
-            }
-            State::Used | State::Vacant => nodes[id].state = State::Free,
+            bins.remove(nodes, after);
+            nodes.absorb_before(after);
+            (id, size) = (after, size + size_after);
         }
-        bins.insert(nodes, id);
+        bins.insert_sized(nodes, id, size);
         id
     }
 
@@ -341,7 +364,7 @@ impl<A: Address> Heap<A> {
         let (start, kept) = (self.nodes[id].address, resized.size());
         sanitizer::unpoison(start, kept);
         sanitizer::poison(start.offset(kept), request.size().saturating_sub(kept));
-        self.discount(request);
+        self.discount(request, old);
         self.count(resized);
         Ok(())
     }
