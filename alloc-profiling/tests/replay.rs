@@ -144,6 +144,33 @@ fn an_early_free_does_not_hide_a_late_one() {
 }
 
 #[test]
+fn a_free_of_one_pass_does_not_hide_a_late_one_in_the_next() {
+    for (escapes, taken, freed_after) in [false, true].into_iter().flat_map(|escapes| {
+        (1..=4).flat_map(move |taken| (1..=taken.min(2)).map(move |after| (escapes, taken, after)))
+    }) {
+        let mut rows = trace([(0, 2, 64), (1, 4, 64), (2, 4, 64), (3, 4, 64)])
+            .allocations()
+            .to_vec();
+        rows[2].escapes = escapes;
+        let replay = Replay::new(Host::new(), &plan(&Trace::new(rows).unwrap())).unwrap();
+        let run = |taken, freed_after| {
+            let (pass, mut live) = (replay.begin().unwrap(), Vec::new());
+            for count in 1..=taken {
+                live.push(Buffer::new(&replay, bytes(64)).unwrap());
+                if count == freed_after {
+                    live.remove(0);
+                }
+            }
+            pass.finish()
+        };
+        assert_eq!(run(taken, freed_after).fallbacks(), 0);
+        let late = run(4, 4).mismatch().unwrap();
+        assert_eq!((late.index, late.kind), (2, MismatchKind::LateFree));
+        assert_eq!(run(4, 1).mismatch(), None);
+    }
+}
+
+#[test]
 fn a_missing_free_keeps_the_next_pass_off_the_arena() {
     let replay = Replay::new(Host::new(), &plan(&trace([(0, 1, 64)]))).unwrap();
     for strict in [false, true] {
