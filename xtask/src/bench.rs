@@ -33,6 +33,8 @@ enum Suite {
     Page,
     /// The planner beside SuperMalloc, on CSV traces with a capacity; needs --traces
     Planner,
+    /// The planner on a million buffers
+    Scale,
     /// Fields fused in place beside fields copied together, and a million steps
     Scoped,
     /// Vulkan buffers and pooled ranges beside vk-mem, gpu-allocator and offset-allocator
@@ -41,7 +43,7 @@ enum Suite {
 
 pub(crate) fn run(project: &Project, options: &Options) -> Result<()> {
     ensure!(
-        matches!(options.suite, Suite::Planner) || project.has_cpp_compiler(),
+        matches!(options.suite, Suite::Planner | Suite::Scale) || project.has_cpp_compiler(),
         "the peers need a C++ compiler (Debian: `apt-get install g++`)"
     );
     ensure!(
@@ -58,6 +60,10 @@ pub(crate) fn run(project: &Project, options: &Options) -> Result<()> {
         Suite::Criterion => cmd!(shell, "cargo bench {BENCHES...} --bench passes --"),
         Suite::Page => cmd!(shell, "cargo run --release {BENCHES...} --bin page --"),
         Suite::Planner => planner(project, options)?,
+        Suite::Scale => {
+            let ours = build_command(project)?;
+            cmd!(shell, "python3 benches/planner/scale.py --command {ours}")
+        }
         Suite::Scoped => cmd!(shell, "cargo run --release {BENCHES...} --bin scoped --"),
         Suite::Vulkan => cmd!(
             shell,
@@ -80,10 +86,14 @@ fn planner<'a>(project: &'a Project, options: &Options) -> Result<Cmd<'a>> {
     let shell = &project.shell;
     let python = python::interpreter_with(project, "planner-venv", &[SUPERMALLOC])
         .with_context(|| format!("SuperMalloc needs {}", python::NEEDS))?;
-    cmd!(shell, "cargo build --release --package alloc-cli").run()?;
-    let ours = project.target_folder("release").join("tensor-alloc");
+    let ours = build_command(project)?;
     Ok(cmd!(
         shell,
         "{python} benches/planner/compare.py --command {ours}"
     ))
+}
+
+fn build_command(project: &Project) -> Result<PathBuf> {
+    cmd!(project.shell, "cargo build --release --package alloc-cli").run()?;
+    Ok(project.target_folder("release").join("tensor-alloc"))
 }
