@@ -14,7 +14,7 @@ use crate::table::{self, Row};
 use crate::worker::{Order, Planned, Sample};
 
 /// Each shape, and how many of its runs are timed.
-const WORKLOADS: [(Shape, usize); 2] = [(Shape::new(1, 128), 21), (Shape::new(16, 256), 5)];
+const WORKLOADS: [(Shape, usize); 2] = [(Shape::new(1, 128), 21), (Shape::new(16, 256), 15)];
 
 /// Too large for the first plan, and smaller than the second.
 const UNPLANNED: Shape = Shape::new(2, 192);
