@@ -22,7 +22,7 @@ const NOISE: [&str; 8] = [
 
 #[derive(Default, clap::Args)]
 pub(crate) struct Options {
-    /// Write new items into the listings. A line that is gone is still an error.
+    /// Write new items into the listings. An item that is gone is still an error.
     #[arg(long)]
     update: bool,
 }
@@ -73,7 +73,8 @@ pub(crate) fn check(project: &mut Project, options: &Options) -> Result<()> {
             lines_only_in(&listed, &current),
             lines_only_in(&current, &listed),
         );
-        if options.update && gone.is_empty() {
+        // A type that gains an auto trait loses a negative `impl`, which no program relied on.
+        if options.update && gone.iter().all(|line| line.contains(" !core::")) {
             project.shell.write_file(&path, &current)?;
             continue;
         }
