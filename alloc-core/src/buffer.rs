@@ -6,6 +6,7 @@ use core::ptr::{self, NonNull};
 
 use bytemuck::Pod;
 
+use crate::fill::fill;
 use crate::{
     Address, AllocError, AllocErrorKind, Allocator, Block, HostAddress, InitBuffer, Request,
 };
@@ -124,7 +125,7 @@ impl<A: Allocator<Address = HostAddress>> Buffer<A> {
 
     /// Writes `value` over the whole buffer. After an error the buffer is freed.
     pub fn fill<T: Pod>(mut self, value: T) -> Result<InitBuffer<A>, SliceError> {
-        self.uninit_mut()?.fill(MaybeUninit::new(value));
+        fill(self.uninit_mut()?, value);
         // SAFETY: the slots cover every byte, and a `Pod` has no padding.
         Ok(unsafe { self.assume_init() })
     }

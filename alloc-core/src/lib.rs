@@ -45,6 +45,7 @@ mod device;
 mod error;
 #[cfg(target_has_atomic = "64")]
 mod faulty;
+mod fill;
 #[cfg(feature = "std")]
 mod host;
 mod init_buffer;

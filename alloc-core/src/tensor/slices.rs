@@ -6,6 +6,7 @@ use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 
 use crate::buffer::typed_slice;
+use crate::fill::fill;
 use crate::{
     Allocator, Element, ExclusiveClaim, HostAddress, SharedClaim, SliceError, Tensor, TensorError,
 };
@@ -58,7 +59,9 @@ impl<A: Allocator<Address = HostAddress>> Tensor<A> {
 
     /// Sets every value.
     pub fn fill<T: Element>(&self, value: T) -> Result<WriteGuard<A, T>, TensorError> {
-        self.fill_with(|_| value)
+        self.require_type::<T>()?;
+        // SAFETY: every slot gets a value.
+        unsafe { self.initialise(|slots| fill(slots, value)) }
     }
 
     /// Sets each value to what `value` gives for its index.
@@ -91,7 +94,7 @@ impl<A: Allocator<Address = HostAddress>> Tensor<A> {
     /// Sets every byte of a tensor of any type to zero.
     pub fn zero(&self) -> Result<WriteGuard<A, u8>, TensorError> {
         // SAFETY: every slot gets a value.
-        unsafe { self.initialise(|slots| slots.fill(MaybeUninit::new(0))) }
+        unsafe { self.initialise(|slots| fill(slots, 0)) }
     }
 
     fn read_as<T: Element>(&self) -> Result<ReadGuard<A, T>, TensorError> {
