@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::error::excerpt;
+use super::json_scan::Scan;
 use super::limits;
 use super::{ReadError, ReadErrorKind};
 
@@ -106,10 +107,7 @@ impl<'a> Stream<'a> {
 
     pub(super) fn value(&mut self) -> Result<Value<'_>, ReadError> {
         let first = self.peek()?;
-        let mut scan = Scan {
-            outer_depth: self.depth,
-            ..Scan::default()
-        };
+        let mut scan = Scan::inside(self.depth);
         loop {
             let ready = &self.window[self.start..self.end];
             let complete = match first {
@@ -229,57 +227,4 @@ impl<'a> Stream<'a> {
 
 fn cut_short(line: u64) -> ReadError {
     ReadErrorKind::Syntax("the JSON is cut short".into()).at(line)
-}
-
-/// The search for the end of a value, which goes on where it stopped when more text has come.
-#[derive(Default)]
-struct Scan {
-    length: usize,
-    breaks: u64,
-    outer_depth: u64,
-    depth: u64,
-    in_string: bool,
-}
-
-impl Scan {
-    /// Whether `text` holds the whole of a number or a literal.
-    fn word(&mut self, text: &[u8]) -> bool {
-        let rest = text[self.length..].iter();
-        self.length += rest
-            .take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte))
-            .count();
-        self.length < text.len()
-    }
-
-    /// Whether `text` holds the whole of an object, a list or a string.
-    fn closed(&mut self, text: &[u8], line: u64) -> Result<bool, ReadError> {
-        loop {
-            let rest = text.get(self.length..).unwrap_or_default();
-            let found = if self.in_string {
-                rest.iter().position(|byte| matches!(byte, b'"' | b'\\'))
-            } else {
-                rest.iter().position(|&byte| {
-                    self.breaks += u64::from(byte == b'\n');
-                    matches!(byte, b'"' | b'{' | b'}' | b'[' | b']')
-                })
-            };
-            let Some(at) = found else {
-                self.length += rest.len();
-                return Ok(false);
-            };
-            self.length += at + 1;
-            match rest[at] {
-                b'\\' => self.length += 1,
-                b'"' => self.in_string = !self.in_string,
-                b'{' | b'[' => {
-                    self.depth += 1;
-                    limits::JSON_DEPTH.check(self.outer_depth + self.depth, line + self.breaks)?;
-                }
-                _ => self.depth -= 1,
-            }
-            if self.depth == 0 && !self.in_string {
-                return Ok(true);
-            }
-        }
-    }
 }

@@ -7,6 +7,7 @@ mod dialect;
 mod error;
 mod input;
 mod json;
+mod json_scan;
 mod json_stream;
 mod limits;
 mod number;

@@ -60,12 +60,18 @@ impl MemoryArgs {
 /// A string without its quotes and escapes, any other value as it is written, or else nothing.
 pub(super) fn text(field: Option<&RawValue>) -> Cow<'_, str> {
     let raw = field.map_or("", RawValue::get);
-    if raw.contains('\\')
+    let Some(inner) = raw
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'))
+    else {
+        return Cow::Borrowed(raw);
+    };
+    if inner.bytes().any(|byte| byte == b'\\')
         && let Ok(unescaped) = serde_json::from_str(raw)
     {
         return Cow::Owned(unescaped);
     }
-    Cow::Borrowed(raw.trim_matches('"'))
+    Cow::Borrowed(inner)
 }
 
 /// Microseconds as whole nanoseconds, which an `f64` would blur on a machine that is long up.

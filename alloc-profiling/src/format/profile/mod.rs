@@ -30,6 +30,8 @@ pub(super) struct Profile {
     failures: BTreeMap<Device, u64>,
     operators: Operators,
     labels: Labels,
+    last_process: u32,
+    last_thread: u32,
     allocations: u64,
     events: u64,
 }
@@ -111,8 +113,12 @@ impl Profile {
 
     fn thread(&mut self, event: &Event) -> Thread {
         Thread {
-            process: self.labels.number(&text(event.pid)),
-            id: self.labels.number(&text(event.tid)),
+            process: self
+                .labels
+                .number_like(&text(event.pid), &mut self.last_process),
+            id: self
+                .labels
+                .number_like(&text(event.tid), &mut self.last_thread),
         }
     }
 
@@ -192,6 +198,18 @@ impl Labels {
             self.numbers.insert(text, number);
             number
         })
+    }
+
+    /// Events come in long runs from one thread, so `last` mostly saves the hashing.
+    fn number_like(&mut self, text: &str, last: &mut u32) -> u32 {
+        if self
+            .texts
+            .get(*last as usize)
+            .is_none_or(|known| **known != *text)
+        {
+            *last = self.number(text);
+        }
+        *last
     }
 
     fn share(&mut self, text: &str) -> Arc<str> {
