@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::mem;
 use std::path::Path;
 
 use alloc_core::Device;
@@ -40,7 +39,7 @@ impl Reader {
 
     /// Reads a trace as [`Trace::read`] does.
     pub fn read(&self, mut reader: impl Read) -> Result<Loaded<Trace>, ReadError> {
-        self.finish(&mut reader, Kind::Trace, Table::into_trace)
+        self.finish(&mut reader, Kind::Trace, Table::take_trace)
     }
 
     /// [Reads](Self::read) a file.
@@ -50,7 +49,7 @@ impl Reader {
 
     /// Reads and verifies a plan as [`Plan::read`] does.
     pub fn read_plan(&self, mut reader: impl Read) -> Result<Loaded<Plan>, ReadError> {
-        self.finish(&mut reader, Kind::Plan, Table::into_plan)
+        self.finish(&mut reader, Kind::Plan, Table::take_plan)
     }
 
     /// [Reads](Self::read_plan) a file.
@@ -62,17 +61,17 @@ impl Reader {
         &self,
         reader: &mut dyn Read,
         wanted: Kind,
-        check: fn(Table) -> Result<T, ReadError>,
+        check: fn(&mut Table) -> Result<T, ReadError>,
     ) -> Result<Loaded<T>, ReadError> {
         let mut table = super::read(reader, wanted, self.device)?;
-        let mut warnings = mem::take(&mut table.warnings);
-        let devices = mem::take(&mut table.devices);
+        let value = check(&mut table)?;
+        let (mut warnings, devices) = (table.warnings, table.devices);
         if let Some(device) = self.device.filter(|_| devices.is_empty()) {
             warnings.push(ReadWarning::DeviceIgnored { device });
         }
         Ok(Loaded {
-            lines: table.lines.clone(),
-            value: check(table)?,
+            value,
+            lines: table.lines,
             warnings,
             devices,
         })

@@ -1,6 +1,7 @@
 //! The rows of a file before they are checked against each other.
 
 use std::collections::HashSet;
+use std::mem;
 use std::sync::Arc;
 
 use alloc_core::Device;
@@ -68,14 +69,23 @@ impl Table {
         (labelled && others.len() > 1 && sum == last.size.into()).then(|| self.lines[others.len()])
     }
 
-    pub(super) fn into_trace(self) -> Result<Trace, ReadError> {
-        checked_trace(self.allocations, &self.lines)
+    pub(super) fn take_trace(&mut self) -> Result<Trace, ReadError> {
+        Trace::new(mem::take(&mut self.allocations)).map_err(|error| {
+            let line = match error {
+                TraceError::EndsBeforeStart { index, .. }
+                | TraceError::Alignment { index, .. }
+                | TraceError::RepeatedId { index, .. }
+                | TraceError::PinnedEscape { index, .. } => Some(self.lines[index]),
+                _ => None,
+            };
+            ReadErrorKind::InvalidTrace(error).at(line)
+        })
     }
 
-    pub(super) fn into_plan(self) -> Result<Plan, ReadError> {
-        let trace = checked_trace(self.allocations, &self.lines)?;
+    pub(super) fn take_plan(&mut self) -> Result<Plan, ReadError> {
+        let trace = self.take_trace()?;
         let alignment = self.alignment.map_or(1, |(alignment, _)| alignment);
-        Plan::new(trace, alignment, self.placements).map_err(|error| {
+        Plan::new(trace, alignment, mem::take(&mut self.placements)).map_err(|error| {
             let line = match error {
                 VerifyError::Alignment(_) => self.alignment.map(|(_, line)| line),
                 VerifyError::Count { .. } => None,
@@ -90,17 +100,4 @@ impl Table {
             ReadErrorKind::InvalidPlan(error).at(line)
         })
     }
-}
-
-fn checked_trace(allocations: Vec<Allocation>, lines: &[u64]) -> Result<Trace, ReadError> {
-    Trace::new(allocations).map_err(|error| {
-        let line = match error {
-            TraceError::EndsBeforeStart { index, .. }
-            | TraceError::Alignment { index, .. }
-            | TraceError::RepeatedId { index, .. }
-            | TraceError::PinnedEscape { index, .. } => Some(lines[index]),
-            _ => None,
-        };
-        ReadErrorKind::InvalidTrace(error).at(line)
-    })
 }
