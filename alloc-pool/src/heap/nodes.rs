@@ -15,7 +15,7 @@ const MOST_NODES: usize = (u32::MAX >> SHARD_BITS) as usize;
 pub(crate) struct Id(u32);
 
 /// A node of no bytes that counts as used. Its links, but for `next`, may be overwritten,
-/// which saves a branch at the end of every chain and list.
+/// which saves a branch at the end of every chain.
 pub(crate) const NONE: Id = Id(0);
 
 impl Id {
